@@ -1,0 +1,1 @@
+//! The world where an unproven agent earns its first receipt.

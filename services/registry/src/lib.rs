@@ -1,0 +1,1 @@
+//! The front for changing and reading who is who.

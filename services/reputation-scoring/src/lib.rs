@@ -1,0 +1,1 @@
+//! Reputation and trust, from the log.

@@ -1,0 +1,73 @@
+//! Strict JSON in, RFC 8785 canonical bytes out. This is the only canonicalizer.
+
+mod fields;
+mod reader;
+
+use std::{borrow::Cow, ops::Range};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use fields::Fields;
+
+use crate::{Result, limits, refusal};
+
+/// One member of an object, and where it stands in the canonical text.
+#[derive(Debug)]
+pub(crate) struct Member<'a> {
+    pub key: Cow<'a, str>,
+    /// `"key":value`
+    pub span: Range<usize>,
+    /// Where the value starts.
+    pub value_at: usize,
+}
+
+/// Canonical text, with its members in order if it is an object.
+#[derive(Debug)]
+pub(crate) struct Canonical<'a> {
+    pub text: String,
+    pub members: Vec<Member<'a>>,
+}
+
+pub(crate) fn read(input: &[u8], max_depth: usize) -> Result<Canonical<'_>> {
+    reader::read(decode(input).map_err(|refusal| refusal.because(crate::Reason::JsonInvalid))?, max_depth)
+}
+
+/// The text of a file, without its byte-order mark.
+pub fn decode(input: &[u8]) -> Result<&str> {
+    let text = str::from_utf8(input).map_err(|error| refusal!(ArgumentInvalid, "not UTF-8: {error}"))?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}
+
+/// The canonical form of a JSON text.
+///
+/// Refuses what two readers could read differently: a repeated key, a lone surrogate, a number that is
+/// not finite, and an integer that a double would change.
+pub fn canonicalize(input: &[u8]) -> Result<String> {
+    Ok(read(input, limits::NESTING)?.text)
+}
+
+/// The canonical form of a value.
+pub fn to_canonical(value: &impl Serialize) -> Result<String> {
+    canonicalize(&to_bytes(value)?)
+}
+
+/// Parses JSON as strictly as [`canonicalize`] does.
+pub fn parse<T: DeserializeOwned>(input: &[u8]) -> Result<T> {
+    serde_json::from_str(&canonicalize(input)?)
+        .map_err(|error| refusal!(DocumentInvalid, "{}", describe(&error)))
+}
+
+/// A double as ECMAScript prints it.
+pub fn number(value: f64) -> Option<String> {
+    value.is_finite().then(|| ryu_js::Buffer::new().format_finite(value).to_owned())
+}
+
+pub(crate) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|error| refusal!(JsonInvalid, "{error}"))
+}
+
+/// The error without its position, which is in the canonical text and would mislead.
+fn describe(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(message, _)| message).to_owned()
+}

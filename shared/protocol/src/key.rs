@@ -1,0 +1,137 @@
+//! Ed25519 keys, and their names as `did:key`.
+
+use std::{fmt, str::FromStr};
+
+use ed25519_dalek::{
+    Signer, SigningKey,
+    pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes, spki::der::pem::LineEnding},
+};
+use ed25519_zebra::{Signature, VerificationKey};
+
+use crate::{Refusal, Result, refusal, require};
+
+const PREFIX: &str = "did:key:z";
+/// The multicodec of an Ed25519 public key.
+const CODEC: [u8; 2] = [0xed, 0x01];
+/// The field's modulus, 2^255 − 19, big-endian like the values below.
+const MODULUS: [u8; 32] =
+    alloy_primitives::hex!("7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed");
+/// The y coordinates of the eight points of small order.
+const SMALL_ORDER: [[u8; 32]; 5] = [
+    alloy_primitives::hex!("0000000000000000000000000000000000000000000000000000000000000000"),
+    alloy_primitives::hex!("0000000000000000000000000000000000000000000000000000000000000001"),
+    alloy_primitives::hex!("7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffec"),
+    alloy_primitives::hex!("05fc536d880238b13933c6d305acdfd5f098eff289f4c345b027b2c28f95e826"),
+    alloy_primitives::hex!("7a03ac9277fdc74ec6cc392cfa53202a0f67100d760b3cba4fd84d3d706a17c7"),
+];
+
+/// A public key, which is the name of an agent, a world or an admin.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Did([u8; 32]);
+
+impl Did {
+    /// Refuses keys of small order, for which anyone can sign under ZIP-215, and second spellings of a key.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let key: [u8; 32] = bytes
+            .try_into()
+            .map_err(|_| refusal!(ArgumentInvalid, "a key has 32 bytes, not {}", bytes.len()))?;
+        let mut y = key;
+        y.reverse();
+        y[0] &= 0x7f;
+        require!(y < MODULUS, ArgumentInvalid, "the key is not in canonical form");
+        require!(
+            !SMALL_ORDER.contains(&y),
+            ArgumentInvalid,
+            "the key has small order, so anyone could sign for it"
+        );
+        Ok(Self(key))
+    }
+
+    /// The raw key.
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
+    /// Whether this key signed `message`, by the rule of ZIP-215, which is the same alone and in a batch.
+    pub fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        let (Ok(key), Ok(signature)) = (VerificationKey::try_from(self.0), Signature::from_slice(signature))
+        else {
+            return false;
+        };
+        key.verify(&signature, message).is_ok()
+    }
+}
+
+impl FromStr for Did {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut decoded = [0; 34];
+        let length = text.strip_prefix(PREFIX).and_then(|key| bs58::decode(key).onto(&mut decoded).ok());
+        require!(
+            length == Some(decoded.len()) && decoded.starts_with(&CODEC),
+            ArgumentInvalid,
+            "{text:?} is not an Ed25519 did:key, which is `did:key:z6Mk` and 44 more characters"
+        );
+        Self::from_bytes(&decoded[CODEC.len()..])
+    }
+}
+
+impl fmt::Display for Did {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{PREFIX}{}", bs58::encode([&CODEC[..], &self.0].concat()).into_string())
+    }
+}
+
+impl fmt::Debug for Did {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+serde_as_text_or_raw!(Did);
+
+/// A private key. It prints as its public name, so it cannot leak into a log.
+#[derive(Clone)]
+pub struct Key(SigningKey);
+
+impl Key {
+    /// A new key, from the system's randomness.
+    pub fn generate() -> Self {
+        Self::from_seed(rand::random())
+    }
+
+    /// The key of an RFC 8032 seed.
+    pub fn from_seed(seed: [u8; 32]) -> Self {
+        Self(SigningKey::from_bytes(&seed))
+    }
+
+    /// Reads PKCS #8 in PEM, as `openssl genpkey -algorithm ed25519` writes it.
+    pub fn from_pem(file: &[u8]) -> Result<Self> {
+        SigningKey::from_pkcs8_pem(crate::json::decode(file)?.trim())
+            .map(Self)
+            .map_err(|_| refusal!(ArgumentInvalid, "not an Ed25519 private key in PKCS #8 PEM"))
+    }
+
+    /// The key as PKCS #8 in PEM; version 1, which OpenSSL reads.
+    pub fn to_pem(&self) -> String {
+        let key = KeypairBytes { secret_key: self.0.to_bytes(), public_key: None };
+        key.to_pkcs8_pem(LineEnding::LF).expect("32 bytes always encode").to_string()
+    }
+
+    /// The public name.
+    pub fn did(&self) -> Did {
+        Did(self.0.verifying_key().to_bytes())
+    }
+
+    /// Signs raw bytes. Documents are signed through [`Signed`](crate::Signed).
+    pub fn sign(&self, message: &[u8]) -> [u8; 64] {
+        self.0.sign(message).to_bytes()
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Key({})", self.did())
+    }
+}

@@ -1,0 +1,1 @@
+//! Who is who, scores, policies and decisions, as pure functions of the log.
