@@ -4,7 +4,10 @@ use std::{fmt, str::FromStr};
 
 use ed25519_dalek::{
     Signer, SigningKey,
-    pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes, spki::der::pem::LineEnding},
+    pkcs8::{
+        DecodePrivateKey, DecodePublicKey, EncodePrivateKey, KeypairBytes, PublicKeyBytes,
+        spki::der::pem::LineEnding,
+    },
 };
 use ed25519_zebra::{Signature, VerificationKey};
 
@@ -45,6 +48,18 @@ impl Did {
             "the key has small order, so anyone could sign for it"
         );
         Ok(Self(key))
+    }
+
+    /// Reads a file with a `did:key`, or with a public key in PEM, as `openssl pkey -pubout` writes it.
+    pub fn from_file(file: &[u8]) -> Result<Self> {
+        let text = crate::json::decode(file)?.trim();
+        if text.starts_with("did:") {
+            return text.parse();
+        }
+        // The text is not quoted, since it may well be a private key.
+        let key = PublicKeyBytes::from_public_key_pem(text)
+            .map_err(|_| refusal!(ArgumentInvalid, "not a did:key, nor an Ed25519 public key in PEM"))?;
+        Self::from_bytes(&key.0)
     }
 
     /// The raw key.

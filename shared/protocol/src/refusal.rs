@@ -4,7 +4,6 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-#[expect(missing_docs, reason = "prost does not document what it derives")]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/trustmesh.reason.v1.rs"));
 }

@@ -20,6 +20,10 @@ impl<'a> Fields<'a> {
         Ok(Self { text: &canonical.text, unread: canonical.members.iter().collect() })
     }
 
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.unread.iter().any(|member| member.key == key)
+    }
+
     /// Reads a field that must be there, and says where it stands.
     pub(crate) fn take<T: Deserialize<'a>>(&mut self, key: &str) -> Result<(T, Range<usize>)> {
         let position = self.unread.iter().position(|member| member.key == key);

@@ -9,7 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub use fields::Fields;
 
-use crate::{Result, limits, refusal};
+use crate::{Result, limits, refusal, require};
 
 /// One member of an object, and where it stands in the canonical text.
 #[derive(Debug)]
@@ -53,8 +53,11 @@ pub fn to_canonical(value: &impl Serialize) -> Result<String> {
 
 /// Parses JSON as strictly as [`canonicalize`] does.
 pub fn parse<T: DeserializeOwned>(input: &[u8]) -> Result<T> {
-    serde_json::from_str(&canonicalize(input)?)
-        .map_err(|error| refusal!(DocumentInvalid, "{}", describe(&error)))
+    let canonical = canonicalize(input)?;
+    // serde_json reads an object that starts with this key as the JSON in its string, and no other reader does.
+    let disguised = canonical.contains(r#"{"$serde_json::private::"#);
+    require!(!disguised, JsonInvalid, "keys that start with `$serde_json::private::` are reserved");
+    serde_json::from_str(&canonical).map_err(|error| refusal!(DocumentInvalid, "{}", describe(&error)))
 }
 
 /// A double as ECMAScript prints it.
