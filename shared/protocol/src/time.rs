@@ -7,7 +7,12 @@ use std::{
     time::SystemTime,
 };
 
-use crate::{Refusal, Result, refusal, require};
+use crate::{Refusal, Result, refusal};
+
+/// 0000-01-01T00:00:00Z. An offset can reach before it, where RFC 3339 cannot write the instant in UTC.
+const EARLIEST_SECOND: i64 = -62_167_219_200;
+/// jiff adds up longer spans than it reads back, and none is of use.
+const LONGEST_SPAN: Duration = Duration::days(1_000_000);
 
 /// An instant, written in RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,7 +63,8 @@ impl FromStr for Timestamp {
             }
             _ => false,
         };
-        let instant = text.parse::<jiff::Timestamp>().ok().filter(|_| shaped);
+        let instant =
+            text.parse::<jiff::Timestamp>().ok().filter(|it| shaped && it.as_second() >= EARLIEST_SECOND);
         instant.map(|instant| Self(instant.as_millisecond())).ok_or_else(|| {
             refusal!(ArgumentInvalid, "{text:?} is not an RFC 3339 time, such as 2027-01-02T09:00:00Z")
         })
@@ -119,12 +125,9 @@ impl FromStr for Duration {
         let span = text.trim().to_ascii_lowercase().parse::<jiff::Span>();
         let span = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
         let millis = span.ok().and_then(|span| i64::try_from(span.as_millis()).ok());
-        require!(
-            millis.is_some(),
-            ArgumentInvalid,
-            "{text:?} is not a span of time, such as 300s, 15m, 1h or 7d"
-        );
-        Ok(Self(millis.unwrap_or_default()))
+        millis.filter(|millis| millis.abs() <= LONGEST_SPAN.0).map(Self).ok_or_else(|| {
+            refusal!(ArgumentInvalid, "{text:?} is not a span of time, such as 300s, 15m, 1h or 7d")
+        })
     }
 }
 

@@ -142,6 +142,13 @@ fn times_are_rfc_3339_and_nothing_looser() {
 }
 
 #[test]
+fn a_time_or_a_span_that_could_not_be_written_again_is_refused() {
+    assert!("0000-01-01T00:00:00Z".parse::<Timestamp>().is_ok());
+    assert!("0000-01-01T00:00:00+00:01".parse::<Timestamp>().is_err());
+    assert!("1d 175307616h".parse::<Duration>().is_err());
+}
+
+#[test]
 fn spans_and_scores_read_back_as_they_print() {
     for span in [Duration::from_millis(1500), Duration::minutes(90), Duration::days(7), Duration::seconds(-5)]
     {
