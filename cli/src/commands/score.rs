@@ -78,6 +78,24 @@ fn within(field: &str, value: f64, range: RangeInclusive<f64>) -> Result<f64, Re
     Ok(value)
 }
 
+/// As milliseconds these are in early 1970, and as seconds from 2017 to 2286, so the unit is a mistake.
+const LIKELY_SECONDS: RangeInclusive<f64> = 1.5e9..=1e10;
+
+fn time(field: &str, millis: f64) -> Result<Timestamp, Refusal> {
+    require!(
+        !LIKELY_SECONDS.contains(&millis),
+        ArgumentInvalid,
+        "`{field}` is {millis}, which looks like seconds; give milliseconds"
+    );
+    Ok(Timestamp::from_millis(millis.round() as i64))
+}
+
+impl BareReceipt {
+    fn sample(&self) -> Result<Sample, Refusal> {
+        Ok(Sample { at: time("timestamp", self.timestamp)?, score: within("score", self.score, 0.0..=1.0)? })
+    }
+}
+
 impl Settings {
     fn params(self) -> Result<Params, Refusal> {
         let span = |field, seconds, most| {
@@ -103,15 +121,15 @@ impl Settings {
 impl Evidence {
     /// `None` if no receipt is in the window.
     pub(crate) fn trust(&self, model: Model) -> Result<Option<Trust<&str>>, Refusal> {
-        let time = |millis: f64| Timestamp::from_millis(millis.round() as i64);
+        let now = time("current_time_ms", self.current_time_ms)?;
         let mut samples = Vec::with_capacity(self.receipts.len());
         for (position, receipt) in self.receipts.iter().enumerate() {
-            let score = within("score", receipt.score, 0.0..=1.0)
-                .map_err(|refusal| refusal.about(format_args!("receipt {position}")))?;
-            samples.push((receipt.issuer_id.as_str(), Sample { at: time(receipt.timestamp), score }));
+            let sample =
+                receipt.sample().map_err(|refusal| refusal.about(format_args!("receipt {position}")))?;
+            samples.push((receipt.issuer_id.as_str(), sample));
         }
         let params = self.params.unwrap_or_default().params()?;
-        Ok(trust::of_samples(samples, model, &params, time(self.current_time_ms)))
+        Ok(trust::of_samples(samples, model, &params, now))
     }
 }
 

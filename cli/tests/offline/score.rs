@@ -54,6 +54,8 @@ fn a_value_that_is_missing_or_out_of_range_is_named() {
     let cases = [
         (receipt("A", 90.0, 0), Value::Null, "`score`"),
         (json!({ "issuer_id": "A", "score": 1 }), Value::Null, "`timestamp`"),
+        (json!({ "issuer_id": "A", "score": "1", "timestamp": NOW }), Value::Null, "`receipts[0].score`"),
+        (json!({ "issuer_id": "A", "score": 1, "timestamp": NOW / 1000 }), Value::Null, "milliseconds"),
         (good(), json!({ "receipt_window_s": 86_401 }), "`receipt_window_s`"),
         (good(), json!({ "decay_half_life_s": 0 }), "`decay_half_life_s`"),
         (good(), json!({ "negative_weight_multiplier": -1 }), "`negative_weight_multiplier`"),

@@ -83,7 +83,7 @@ impl LogProof {
     }
 }
 
-/// A checkpoint or a proof as it was before an editor saved it. The format allows no carriage return,
+/// A checkpoint, a proof or a key as it was before an editor saved it. A note allows no carriage return,
 /// so undoing CRLF cannot change what was signed.
 pub fn restore_text(file: &[u8]) -> Result<String> {
     Ok(json::decode(file)?.trim().lines().flat_map(|line| [line.trim_end(), "\n"]).collect())

@@ -11,7 +11,7 @@ use ed25519_dalek::{
 };
 use ed25519_zebra::{Signature, VerificationKey};
 
-use crate::{Refusal, Result, refusal, require};
+use crate::{Refusal, Result, checkpoint::restore_text, refusal, require};
 
 const PREFIX: &str = "did:key:z";
 /// The multicodec of an Ed25519 public key.
@@ -52,12 +52,12 @@ impl Did {
 
     /// Reads a file with a `did:key`, or with a public key in PEM, as `openssl pkey -pubout` writes it.
     pub fn from_file(file: &[u8]) -> Result<Self> {
-        let text = crate::json::decode(file)?.trim();
+        let text = restore_text(file)?;
         if text.starts_with("did:") {
-            return text.parse();
+            return text.trim_end().parse();
         }
         // The text is not quoted, since it may well be a private key.
-        let key = PublicKeyBytes::from_public_key_pem(text)
+        let key = PublicKeyBytes::from_public_key_pem(&text)
             .map_err(|_| refusal!(ArgumentInvalid, "not a did:key, nor an Ed25519 public key in PEM"))?;
         Self::from_bytes(&key.0)
     }
@@ -123,7 +123,7 @@ impl Key {
 
     /// Reads PKCS #8 in PEM, as `openssl genpkey -algorithm ed25519` writes it.
     pub fn from_pem(file: &[u8]) -> Result<Self> {
-        SigningKey::from_pkcs8_pem(crate::json::decode(file)?.trim())
+        SigningKey::from_pkcs8_pem(&restore_text(file)?)
             .map(Self)
             .map_err(|_| refusal!(ArgumentInvalid, "not an Ed25519 private key in PKCS #8 PEM"))
     }

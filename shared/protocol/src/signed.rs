@@ -194,6 +194,11 @@ impl<T> Signed<T> {
         &self.canonical
     }
 
+    /// The canonical bytes and the body.
+    pub fn into_parts(self) -> (Bytes, T) {
+        (self.canonical, self.body)
+    }
+
     /// The hash under which a log holds it.
     pub fn leaf_hash(&self) -> merkle::Hash {
         merkle::leaf_hash(&self.canonical)

@@ -58,6 +58,11 @@ impl Decision {
         self.verdict == Verdict::Allow || (self.mode == Mode::Shadow && !self.facts.suspended)
     }
 
+    /// Whether it would have been stopped, had the policy been enforced.
+    pub fn only_in_shadow(&self) -> bool {
+        self.mode == Mode::Shadow && self.verdict != Verdict::Allow
+    }
+
     /// The refusal that the agent gets, unless it is let through.
     pub fn enforce(&self) -> Result<()> {
         self.why.clone().filter(|_| !self.lets_through()).map_or(Ok(()), Err)

@@ -57,7 +57,18 @@ pub fn parse<T: DeserializeOwned>(input: &[u8]) -> Result<T> {
     // serde_json reads an object that starts with this key as the JSON in its string, and no other reader does.
     let disguised = canonical.contains(r#"{"$serde_json::private::"#);
     require!(!disguised, JsonInvalid, "keys that start with `$serde_json::private::` are reserved");
-    serde_json::from_str(&canonical).map_err(|error| refusal!(DocumentInvalid, "{}", describe(&error)))
+    serde_json::from_str(&canonical).map_err(|error| {
+        // Tracking the path allocates for every key, so only input that has failed pays for it.
+        let tracked =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(&canonical));
+        let refusal = refusal!(DocumentInvalid, "{}", describe(&error));
+        match tracked {
+            Err(tracked) if tracked.path().iter().len() > 0 => {
+                refusal.about(format_args!("`{}`", tracked.path()))
+            }
+            _ => refusal,
+        }
+    })
 }
 
 /// A double as ECMAScript prints it.

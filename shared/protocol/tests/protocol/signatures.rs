@@ -180,7 +180,7 @@ fn key_files_are_read_however_they_were_saved() {
 
     let did = issuer().did();
     let public = VerifyingKey::from_bytes(did.as_bytes()).unwrap().to_public_key_pem(LineEnding::LF).unwrap();
-    let saved = |text: &str| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")).into_bytes();
+    let saved = |text: &str| format!("\u{feff}{}\r\n", text.replace('\n', " \r\n")).into_bytes();
     assert_eq!(Key::from_pem(&saved(&issuer().to_pem())).unwrap().did(), did);
     assert_eq!(Did::from_file(&saved(&public)), Ok(did));
     assert_eq!(Did::from_file(&saved(&did.to_string())), Ok(did));
