@@ -1,0 +1,14 @@
+//! Checks, delegations, approvals, and declared against measured trust.
+
+use anyhow::Result;
+
+use crate::report::Report;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self) -> Result<Report> {
+        match self {}
+    }
+}

@@ -1,0 +1,51 @@
+//! `trustmesh serve`
+
+use std::{io, path::PathBuf, thread};
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use trustmesh_runtime::{Config, Process, Service, telemetry};
+
+use crate::report::Report;
+
+/// Run one service, until SIGTERM or Ctrl-C
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  trustmesh serve ledger --dir mesh/ledger")]
+pub struct Args {
+    /// The service
+    #[arg(value_parser = PossibleValuesParser::new(Service::ALL.map(Service::name)).try_map(|name| Service::named(&name).ok_or("unknown")))]
+    name: Service,
+    /// Its folder, as `trustmesh init` made it [default: ./NAME]
+    #[arg(long, env = "TRUSTMESH_DIR")]
+    dir: Option<PathBuf>,
+    /// Also stop when standard input closes, and so with the process that started it
+    #[arg(long)]
+    stop_with_stdin: bool,
+}
+
+pub async fn run(Args { name, dir, stop_with_stdin }: Args) -> Result<Report> {
+    let folder = &dir.unwrap_or_else(|| name.name().into());
+    let _telemetry = telemetry::init(name.name())?;
+    let process = Process::new()?;
+    if stop_with_stdin {
+        let draining = process.draining();
+        thread::spawn(move || {
+            io::copy(&mut io::stdin(), &mut io::sink()).ok();
+            draining.cancel();
+        });
+    }
+    let start = async |process: &mut Process| match name {
+        Service::Ledger => trustmesh_ledger::start(process, Config::load(folder)?).await,
+        Service::Registry => trustmesh_registry::start(process, Config::load(folder)?).await,
+        Service::ReputationScoring => {
+            trustmesh_reputation_scoring::start(process, Config::load(folder)?).await
+        }
+        Service::DisclosureVerifier => {
+            trustmesh_disclosure_verifier::start(process, Config::load(folder)?).await
+        }
+        Service::Admission => trustmesh_admission::start(process, Config::load(folder)?).await,
+        Service::Gateway => trustmesh_gateway::start(process, Config::load(folder)?).await,
+        Service::BenchmarkWorld => trustmesh_benchmark_world::start(process, Config::load(folder)?).await,
+    };
+    process.run(start).await.map(|()| Report::done())
+}

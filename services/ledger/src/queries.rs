@@ -1,0 +1,197 @@
+//! Listing entries, and who may read them: the subject, the issuer, the world concerned, admins and auditors.
+
+use futures::TryStreamExt;
+use sqlx::{Postgres, QueryBuilder};
+use trustmesh_api::ledger::{self, ListedReceipt};
+use trustmesh_protocol::{
+    Did, Logged, Name, Timestamp,
+    documents::{ReceiptState, Verdict},
+};
+use trustmesh_runtime::Answer;
+
+use crate::{log::Log, store};
+
+/// What one key may read.
+#[derive(Debug)]
+pub struct Reader {
+    key: Did,
+    all: bool,
+    /// The worlds that it is the key or the operator of.
+    worlds: Vec<String>,
+}
+
+impl Reader {
+    pub fn new(log: &Log, key: Did) -> Self {
+        log.with_directory(|directory| {
+            let all = directory.reads_all(&key);
+            let run = directory
+                .worlds_after("")
+                .filter(|world| !all && world.is_run_by(&key) && !directory.is_suspended(&key));
+            Self { key, all, worlds: run.map(|world| world.record.slug.to_string()).collect() }
+        })
+    }
+
+    pub fn may_read(&self, logged: &Logged) -> bool {
+        let entry = logged.entry();
+        self.all
+            || logged.header().issuer == self.key
+            || entry.subject() == Some(self.key)
+            || entry.world().is_some_and(|world| self.worlds.iter().any(|ours| **world == **ours))
+    }
+
+    /// Starts a query for the rows in `range` that [`Reader::may_read`].
+    fn select(&self, columns: &'static str, range: std::ops::Range<u64>) -> QueryBuilder<Postgres> {
+        let mut query = QueryBuilder::new("SELECT ");
+        query.push(columns).push(" FROM entries WHERE index >= ").push_bind(store::position(range.start));
+        query.push(" AND index < ").push_bind(store::position(range.end));
+        if !self.all {
+            query
+                .push(" AND (subject = ")
+                .push_bind(*self.key.as_bytes())
+                .push(" OR issuer = ")
+                .push_bind(*self.key.as_bytes());
+            query.push(" OR world = ANY(").push_bind(self.worlds.clone()).push("))");
+        }
+        query
+    }
+}
+
+/// Where a page starts, how long it is, and the size of the log that it is of.
+#[derive(Clone, Copy, Debug)]
+pub struct Page {
+    pub start: u64,
+    pub size: usize,
+    pub log_size: u64,
+}
+
+/// Where the receipt at `index` stands.
+pub fn receipt_state(log: &Log, index: u64, logged_at: i64) -> ReceiptState {
+    log.with_directory(|directory| {
+        directory.receipt_state(index, Timestamp::from_millis(logged_at), log.now())
+    })
+}
+
+#[derive(Debug)]
+pub struct Receipts {
+    pub subject: Did,
+    pub category: Option<Name>,
+    pub state: Option<ReceiptState>,
+}
+
+impl Receipts {
+    /// One page, where the next starts, and, with the first page, how many there are in all.
+    pub async fn list(
+        &self,
+        log: &Log,
+        reader: &Reader,
+        page: Page,
+    ) -> Answer<(Vec<ListedReceipt>, Option<u64>, u64)> {
+        let (mut states, mut next, mut count, mut start) = (Vec::new(), None, 0, page.start);
+        // A state depends on the time, so it is worked out here. Reading in runs keeps a late page from reading them all.
+        let run = if page.start == 0 { i64::MAX } else { 4 * page.size as i64 };
+        loop {
+            let mut query = reader.select("index, logged_at", start..page.log_size);
+            query.push(" AND category IS NOT NULL AND subject = ").push_bind(*self.subject.as_bytes());
+            if let Some(category) = &self.category {
+                query.push(" AND category = ").push_bind(category.to_string());
+            }
+            let mut rows = query
+                .push(" ORDER BY index LIMIT ")
+                .push_bind(run)
+                .build_query_as::<(i64, i64)>()
+                .fetch(&log.pool);
+            let mut read = 0;
+            while let Some((index, logged_at)) = rows.try_next().await? {
+                let (index, state) = (index as u64, receipt_state(log, index as u64, logged_at));
+                (read, start) = (read + 1, index + 1);
+                if self.state.is_none_or(|wanted| wanted == state) {
+                    count += u64::from(page.start == 0);
+                    if states.len() < page.size {
+                        states.push((index, state))
+                    } else {
+                        next = next.or(Some(index))
+                    }
+                }
+            }
+            if next.is_some() || read < run {
+                break;
+            }
+        }
+        let entries =
+            store::at(&log.pool, states.iter().map(|(index, _)| *index).collect::<Vec<_>>()).await?;
+        let listed = entries
+            .into_iter()
+            .zip(states)
+            .map(|(entry, (_, state))| ListedReceipt { entry: Some(entry), state: state.to_string() });
+        Ok((listed.collect(), next, count))
+    }
+}
+
+#[derive(Debug)]
+pub struct Decisions {
+    pub agent: Option<Did>,
+    pub world: Option<Name>,
+    pub verdict: Option<Verdict>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Decisions {
+    /// One page, and where the next starts.
+    pub async fn list(
+        &self,
+        log: &Log,
+        reader: &Reader,
+        page: Page,
+    ) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
+        let start =
+            first_logged_from(log, self.since, page.start..page.log_size).await?.unwrap_or(page.start);
+        let end = first_logged_from(log, self.until, start..page.log_size).await?.unwrap_or(page.log_size);
+        let mut query = reader.select("index, logged_at, document", start..end);
+        query.push(" AND verdict IS NOT NULL");
+        // A key that runs no world can read only its own decisions, and saying so lets the index find them.
+        if let Some(agent) = self.agent.or((!reader.all && reader.worlds.is_empty()).then_some(reader.key)) {
+            query.push(" AND subject = ").push_bind(*agent.as_bytes());
+        }
+        if let Some(world) = &self.world {
+            query.push(" AND world = ").push_bind(world.to_string());
+        }
+        if let Some(verdict) = self.verdict {
+            query.push(" AND verdict = ").push_bind(verdict.as_str());
+        }
+        query.push(" ORDER BY index LIMIT ").push_bind(page.size as i64 + 1);
+        store::page(query.build().fetch(&log.pool), page.size).await
+    }
+}
+
+/// The first index in `range` that was logged at or after a time. The log's time never runs backward, so this bisects.
+async fn first_logged_from(
+    log: &Log,
+    time: Option<Timestamp>,
+    mut range: std::ops::Range<u64>,
+) -> Answer<Option<u64>> {
+    let Some(time) = time else { return Ok(None) };
+    while range.start < range.end {
+        let middle = range.start.midpoint(range.end);
+        let logged_at = sqlx::query_scalar("SELECT logged_at FROM entries WHERE index = $1")
+            .bind(store::position(middle));
+        let logged_at: i64 = logged_at.fetch_one(&log.pool).await?;
+        range = if logged_at < time.millis() { middle + 1..range.end } else { range.start..middle };
+    }
+    Ok(Some(range.start))
+}
+
+/// One page of what a subject's scores rest on: its receipts, and the directory's entries but for others' receipts.
+pub async fn history(log: &Log, subject: &Did, page: Page) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
+    let query = sqlx::query(
+        "(SELECT index, logged_at, document FROM entries
+          WHERE subject = $1 AND category IS NOT NULL AND index >= $2 AND index < $3 ORDER BY index LIMIT $4)
+         UNION ALL
+         (SELECT index, logged_at, document FROM entries
+          WHERE topic = 1 AND category IS NULL AND index >= $2 AND index < $3 ORDER BY index LIMIT $4)
+         ORDER BY index LIMIT $4",
+    );
+    let query =
+        query.bind(subject.as_bytes()).bind(store::position(page.start)).bind(store::position(page.log_size));
+    store::page(query.bind(page.size as i64 + 1).fetch(&log.pool), page.size).await
+}

@@ -1,0 +1,165 @@
+//! The one fold from log entries to scores. Live scoring and replay both run it, so they agree bit for bit.
+
+mod reputation;
+mod track;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use trustmesh_protocol::{
+    Did, Duration, Entry, Logged, Name, Score, Timestamp,
+    documents::{ReceiptState, TrustFacts},
+};
+
+pub use reputation::{Disclosed, IssuerPart, LeftOut, Reputation};
+use track::{Mark, Track};
+
+use crate::{
+    Directory,
+    trust::{self, Model, Params, Part, Trust},
+};
+
+/// Which receipts are evidence for trust.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Window {
+    /// How far back.
+    pub span: Duration,
+    /// Only these issuers, if it is set.
+    pub issuers: Option<BTreeSet<Did>>,
+    /// Only these categories, if it is set; else all but `benchmark`.
+    pub categories: Option<BTreeSet<Name>>,
+    /// Leaves out the receipts for waiting on an approver, so that asking is no way to earn the right to ask.
+    pub without_waiting: bool,
+}
+
+/// The scores that a decision needs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Question {
+    /// Reputation in each of these.
+    pub categories: BTreeSet<Name>,
+    /// Trust over this.
+    pub window: Option<Window>,
+}
+
+/// The answer to a [`Question`], in the form of a decision's facts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Measured {
+    /// `None` where the agent is unproven.
+    pub reputation: BTreeMap<Name, Option<Score>>,
+    /// `None` with no evidence.
+    pub trust: Option<TrustFacts>,
+}
+
+/// Every subject's evidence, with the directory that says whose word counts.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Scores {
+    directory: Directory,
+    /// Each subject's tracks, sorted by issuer and category.
+    subjects: HashMap<Did, Vec<Track>>,
+}
+
+impl Scores {
+    /// Who is who, as of the entries applied so far.
+    pub fn directory(&self) -> &Directory {
+        &self.directory
+    }
+
+    /// Takes in the next entry. For one subject's scores, other subjects' receipts may be skipped.
+    pub fn apply(&mut self, logged: &Logged) {
+        self.directory.apply(logged);
+        match logged.entry() {
+            Entry::Receipt(receipt) => {
+                let issuer = self.directory.issuer_of(&logged.header().issuer, receipt);
+                let tracks = self.subjects.entry(receipt.subject).or_default();
+                let track = Track::find_or_insert(tracks, issuer, &receipt.category);
+                track.log(Mark::new(logged.index, logged.header().issued_at, receipt), &self.directory);
+            }
+            Entry::ReceiptChange(change) if change.state == ReceiptState::Voided => {
+                self.subjects
+                    .get_mut(&change.subject)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|track| track.void(change.receipt));
+            }
+            Entry::Revocation(revocation) => {
+                let issuer = self.directory.counts_as(&revocation.key);
+                let tracks = self.subjects.values_mut().flatten().filter(|track| track.issuer == issuer);
+                tracks.for_each(|track| track.revoke(revocation.since));
+            }
+            _ => {}
+        }
+    }
+
+    /// Answers a decision's question, with what the agent has disclosed.
+    pub fn measure(
+        &self,
+        subject: &Did,
+        question: &Question,
+        disclosed: &[Disclosed],
+        now: Timestamp,
+    ) -> Measured {
+        let reputation =
+            |category: &Name| (category.clone(), self.reputation(subject, category, disclosed, now).score());
+        Measured {
+            reputation: question.categories.iter().map(reputation).collect(),
+            trust: question
+                .window
+                .as_ref()
+                .and_then(|window| self.trust(subject, window, now))
+                .map(|it| it.facts()),
+        }
+    }
+
+    /// Recent conduct; `None` with no evidence.
+    pub fn trust(&self, subject: &Did, window: &Window, now: Timestamp) -> Option<Trust<Did>> {
+        let params = Params::over(window.span);
+        let mut samples = Vec::new();
+        let parts = self.tracks(subject).chunk_by(|a, b| a.issuer == b.issuer).filter_map(|tracks| {
+            samples.clear();
+            samples.extend(self.recent(tracks, window, now).map(Mark::sample));
+            trust::fill_slots(&mut samples);
+            Some((tracks[0].issuer, Part::of(samples.iter().copied(), &params, now)?))
+        });
+        Trust::combine(parts.collect(), Model::Trust, &params)
+    }
+
+    /// The log indexes of the receipts from which [`Scores::trust`] chooses its evidence.
+    pub fn trust_evidence(&self, subject: &Did, window: &Window, now: Timestamp) -> BTreeSet<u64> {
+        self.recent(self.tracks(subject), window, now).map(|mark| mark.index).collect()
+    }
+
+    /// The log indexes of the receipts that feed a subject's reputation, in one category or in all.
+    pub fn reputation_evidence(&self, subject: &Did, category: Option<&Name>) -> BTreeSet<u64> {
+        let tracks =
+            self.tracks(subject).iter().filter(|track| category.is_none_or(|it| track.category == *it));
+        tracks.flat_map(Track::feeding).collect()
+    }
+
+    /// The categories in which a subject has any receipt.
+    pub fn categories(&self, subject: &Did) -> BTreeSet<Name> {
+        self.tracks(subject).iter().map(|track| track.category.clone()).collect()
+    }
+
+    fn tracks(&self, subject: &Did) -> &[Track] {
+        self.subjects.get(subject).map_or(&[], Vec::as_slice)
+    }
+
+    fn recent<'a>(
+        &'a self,
+        tracks: &'a [Track],
+        window: &'a Window,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &'a Mark> {
+        let counts = |track: &&Track| {
+            let named =
+                |keys: &BTreeSet<Did>| keys.iter().any(|key| self.directory.counts_as(key) == track.issuer);
+            window.issuers.as_ref().is_none_or(named)
+                && window
+                    .categories
+                    .as_ref()
+                    .map_or(track.category != Name::BENCHMARK, |it| it.contains(&track.category))
+        };
+        tracks.iter().filter(counts).flat_map(move |track| track.recent(window, now))
+    }
+}

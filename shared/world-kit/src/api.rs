@@ -1,0 +1,62 @@
+//! The gRPC edge.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tracing::Instrument;
+use trustmesh_api::{
+    field,
+    world::{world_service_server::WorldService, *},
+};
+use trustmesh_protocol::json;
+use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
+
+use crate::{Kit, World, turns::answer};
+
+pub struct Api<W>(pub Arc<Kit<W>>);
+
+rpcs! {
+    WorldService for Api<W: World> {
+        type EventsStream = EventsResponse;
+        fn join(JoinRequest) -> JoinResponse;
+        fn act(ActRequest) -> ActResponse;
+        fn state(StateRequest) -> StateResponse;
+        fn leave(LeaveRequest) -> LeaveResponse;
+        fn events(EventsRequest) -> Stream<EventsResponse>;
+    }
+}
+
+impl<W: World> Api<W> {
+    async fn join(&self, _: Caller, request: JoinRequest) -> Answer<JoinResponse> {
+        Ok(JoinResponse {
+            state: answer(&self.0.join(field("agent", &request.agent)?, request.decision).await?)?,
+        })
+    }
+
+    async fn act(&self, _: Caller, request: ActRequest) -> Answer<ActResponse> {
+        let (kit, agent, params) =
+            (self.0.clone(), field("agent", &request.agent)?, json::parse(&request.params)?);
+        // In a task of its own, so that a caller that hangs up cannot stop an action before it is stored.
+        let acting = async move { kit.act(agent, &request.action, params, request.request_id).await };
+        Ok(ActResponse { result: answer(&tokio::spawn(acting.in_current_span()).await??)? })
+    }
+
+    async fn state(&self, _: Caller, request: StateRequest) -> Answer<StateResponse> {
+        Ok(StateResponse { state: answer(&self.0.state(field("agent", &request.agent)?).await?)? })
+    }
+
+    async fn leave(&self, _: Caller, request: LeaveRequest) -> Answer<LeaveResponse> {
+        let receipts: Vec<Bytes> =
+            self.0.leave(field("agent", &request.agent)?).await?.into_iter().map(Into::into).collect();
+        // The outbox sees to it in any case. Logging them here too lets the agent's next call count on them.
+        let logged = !receipts.is_empty() && self.0.client.append(receipts.clone()).await.is_ok();
+        Ok(LeaveResponse { receipts, log_size: if logged { self.0.client.log_size() } else { 0 } })
+    }
+
+    async fn events(&self, _: Caller, request: EventsRequest) -> Answer<Stream<EventsResponse>> {
+        Ok(Process::resumable(
+            &self.0.draining,
+            self.0.clone().events(field("agent", &request.agent)?, request.after).await?,
+        ))
+    }
+}

@@ -1,0 +1,114 @@
+//! The world's dealings with the mesh, all through the public API.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use tonic::Status;
+use trustmesh_api::{gateway::EvictRequest, status};
+use trustmesh_protocol::{Did, Name, Result, documents::WorldRecord, refusal, token};
+use trustmesh_runtime::{
+    Answer, Caller, Clock, Config, Connection,
+    access::{Door, HEALTH, Tokens},
+    telemetry, tls,
+};
+use trustmesh_sdk::{Client, Options};
+
+use crate::Settings;
+
+/// Well inside the 120 s after which a world is stale.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LAST_RETRY: Duration = Duration::from_secs(2);
+
+/// Waits for the gateway. The folder's `ca.pem`, if there is one, is the authority of its certificate.
+pub async fn connect(config: &Config<Settings>) -> anyhow::Result<Client> {
+    let authority = config.folder.join(tls::CA);
+    let options = Options {
+        authority: authority.exists().then(|| std::fs::read(&authority)).transpose()?,
+        clock_offset: config.clock_offset.0,
+        add_headers: telemetry::inject,
+        patience: Duration::from_secs(2),
+        ..Options::new(&config.settings.gateway)
+    };
+    loop {
+        match Client::connect(options.clone(), config.key()?).await {
+            Err(refusal) if refusal.is_transient() => tracing::info!(%refusal, "waiting for the gateway"),
+            connected => {
+                let client = connected?;
+                anyhow::ensure!(
+                    *client.log_key() == config.log_key,
+                    "the gateway is of {}, not of `log_key`",
+                    client.log_key()
+                );
+                return Ok(client);
+            }
+        }
+    }
+}
+
+/// Announces for ever. Until the record is registered and approved it tries often, so the world opens promptly.
+pub async fn keep_announcing(client: Client, record: WorldRecord) -> anyhow::Result<()> {
+    let (mut retry, mut reported) = (FIRST_RETRY, String::new());
+    loop {
+        let trouble = client
+            .announce(record.clone())
+            .await
+            .map_or_else(|refusal| refusal.to_string(), |heard| heard.warning);
+        if !trouble.is_empty() && trouble != reported {
+            tracing::warn!(trouble, "the world is not open yet");
+        }
+        tokio::time::sleep(if trouble.is_empty() { HEARTBEAT } else { retry }).await;
+        retry = if trouble.is_empty() { FIRST_RETRY } else { (retry * 3 / 2).min(LAST_RETRY) };
+        reported = trouble;
+    }
+}
+
+/// A message in the outbox.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Letter {
+    Receipt(String),
+    Eviction { agent: Did, joined: u64 },
+}
+
+pub async fn deliver(client: Client, world: Name, letters: Vec<Vec<u8>>) -> Answer<Vec<Result<()>>> {
+    let read = |letter: &Vec<u8>| {
+        serde_json::from_slice(letter).map_err(|error| refusal!(Internal, "a stored message: {error}"))
+    };
+    let letters: Vec<Result<Letter>> = letters.iter().map(read).collect();
+    let receipts = letters.iter().flatten().filter_map(|letter| match letter {
+        Letter::Receipt(receipt) => Some(receipt.clone().into()),
+        Letter::Eviction { .. } => None,
+    });
+    let mut logged = client.append(receipts.collect()).await?.into_iter();
+    let mut results = Vec::with_capacity(letters.len());
+    for letter in letters {
+        results.push(match letter {
+            Ok(Letter::Receipt(_)) => logged.next().transpose().map(drop),
+            Ok(Letter::Eviction { agent, joined }) => {
+                let request =
+                    EvictRequest { world: world.to_string(), agent: agent.to_string(), joined: Some(joined) };
+                client.rpc().evict(request).await.map(drop)
+            }
+            Err(refusal) => Err(refusal),
+        });
+    }
+    Ok(results)
+}
+
+/// Lets in only calls that carry the gateway's token for this world.
+pub struct GatewayDoor(Tokens);
+
+impl GatewayDoor {
+    pub fn new(client: &Client, world: &Name, clock: Clock) -> Self {
+        Self(Tokens::new(client.gateway_key(), token::gateway_call_audience(client.mesh(), world), clock))
+    }
+}
+
+impl Door for GatewayDoor {
+    fn admit(&self, path: &str, headers: &HeaderMap, _: &Connection) -> Result<Caller, Status> {
+        let gateway = (!path.starts_with(HEALTH)).then(|| self.0.bearer(headers));
+        gateway.transpose().map(Caller).map_err(|refusal| status::of(&refusal))
+    }
+}
