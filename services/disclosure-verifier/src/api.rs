@@ -5,11 +5,13 @@ use std::{collections::HashMap, sync::Arc};
 use tokio::sync::Semaphore;
 use trustmesh_api::{
     disclosure::{disclosure_service_server::DisclosureService, *},
-    field,
+    field, optional_field, reason,
 };
 use trustmesh_protocol::{
-    Result,
+    Did, Refusal, Result,
+    checkpoint::LogProof,
     disclosure::{self, Expected},
+    inspect::{Given, inspect},
     limits,
     note::VerifierKey,
     refusal,
@@ -31,6 +33,7 @@ pub struct Verifier {
 rpcs! {
     DisclosureService for Verifier {
         fn verify_disclosure(VerifyDisclosureRequest) -> VerifyDisclosureResponse;
+        fn verify_document(VerifyDocumentRequest) -> VerifyDocumentResponse;
     }
 }
 
@@ -47,27 +50,60 @@ impl Verifier {
         let VerifyDisclosureRequest { package, log_keys, audience, with_receipts } = request;
         let (pinned, now) = (self.pinned(&log_keys)?, self.clock.now());
         let audience = if audience.is_empty() { self.own_log.name().to_owned() } else { audience };
-        let verify = move |package: &[u8]| {
-            disclosure::verify(package, Expected { pinned: &pinned, audience: Some(&audience), now })
-        };
-        let findings = self.work_on(package, verify).await?;
-
-        let mut counts = HashMap::new();
-        let warnings = findings.warnings.into_iter().filter(|warning| {
-            *counts.entry(warning.reason).and_modify(|count| *count += 1).or_insert(1) <= WARNINGS_OF_A_REASON
+        let findings = self.work_on(package.len(), move || {
+            disclosure::verify(&package, Expected { pinned: &pinned, audience: Some(&audience), now })
         });
+        let findings = findings.await?;
         Ok(VerifyDisclosureResponse {
             agent: findings.agent.to_string(),
             digest: findings.digest.to_string(),
             kept: findings.kept.len() as u32,
             complete_in: findings.complete.map(|log| log.to_string()).unwrap_or_default(),
-            warnings: warnings.map(Into::into).collect(),
+            warnings: first_of_each_reason(findings.warnings),
             receipts: findings
                 .kept
                 .iter()
                 .filter(|_| with_receipts)
                 .map(|receipt| receipt.bytes().clone())
                 .collect(),
+        })
+    }
+
+    async fn verify_document(
+        &self,
+        _: Caller,
+        request: VerifyDocumentRequest,
+    ) -> Answer<VerifyDocumentResponse> {
+        let VerifyDocumentRequest { document, subject, key, proof, log_keys, audience, at } = request;
+        let log_keys = self.pinned(&log_keys)?;
+        let now = optional_field("at", &at)?.unwrap_or_else(|| self.clock.now());
+        let key = (!key.is_empty()).then(|| Did::from_file(key.as_bytes()));
+        let key = key.transpose().map_err(|refusal| refusal.about("`key`"))?;
+        let inspection = self.work_on(document.len() + subject.len() + proof.len(), move || {
+            let proof = (!proof.is_empty()).then(|| LogProof::from_file(proof.as_bytes())).transpose()?;
+            let given = Given {
+                proof: proof.as_ref(),
+                log_keys: &log_keys,
+                key,
+                subject: (!subject.is_empty()).then_some(&subject[..]),
+                audience: (!audience.is_empty()).then_some(&audience),
+                now,
+            };
+            inspect(&document, given)
+        });
+        let inspection = inspection.await?;
+        Ok(VerifyDocumentResponse {
+            format: inspection.format.to_owned(),
+            issuer: inspection.issuer,
+            signer: inspection.signer.map(|key| key.to_string()).unwrap_or_default(),
+            checked: inspection.checked.iter().map(ToString::to_string).collect(),
+            logged: inspection.logged.map(|it| Place {
+                origin: it.origin,
+                index: it.index,
+                tree_size: it.tree_size,
+            }),
+            kept: inspection.kept.map(|kept| kept as u32),
+            warnings: first_of_each_reason(inspection.warnings),
         })
     }
 
@@ -80,15 +116,25 @@ impl Verifier {
         }
     }
 
-    /// Runs a check on a thread of its own, if there is room for its input.
+    /// Runs a check on a thread of its own, if there is room for the bytes of its input.
     async fn work_on<T: Send + 'static>(
         &self,
-        input: impl AsRef<[u8]> + Send + 'static,
-        check: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
+        bytes: usize,
+        check: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Answer<T> {
-        let room = self.room.clone().try_acquire_many_owned(input.as_ref().len().max(LEAST_BYTES) as u32);
-        let room =
-            room.map_err(|_| refusal!(Overloaded, "too many packages are being checked; try again shortly"))?;
-        Ok(tokio::task::spawn_blocking(move || (check(input.as_ref()), room).0).await??)
+        limits::at_most("bytes to verify", bytes, limits::DISCLOSURE_BYTES)?;
+        let room = self.room.clone().try_acquire_many_owned(bytes.max(LEAST_BYTES) as u32);
+        let room = room
+            .map_err(|_| refusal!(Overloaded, "too many documents are being checked; try again shortly"))?;
+        Ok(tokio::task::spawn_blocking(move || (check(), room).0).await??)
     }
+}
+
+/// Keeps an answer small, with no reason crowded out by another.
+fn first_of_each_reason(warnings: Vec<Refusal>) -> Vec<reason::Refusal> {
+    let mut counts = HashMap::new();
+    let among_first = |warning: &Refusal| {
+        *counts.entry(warning.reason).and_modify(|count| *count += 1).or_insert(1) <= WARNINGS_OF_A_REASON
+    };
+    warnings.into_iter().filter(among_first).map(Into::into).collect()
 }

@@ -1,5 +1,7 @@
 //! A disclosure: an agent's receipts, with proof that they are logged and that none is left out.
 
+mod bounds;
+
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -44,6 +46,7 @@ pub struct ReceiptProof {
     /// Its index in the home log.
     pub leaf_index: u64,
     /// The path, in base64.
+    #[serde(deserialize_with = "bounds::path")]
     pub hashes: Vec<String>,
 }
 
@@ -120,7 +123,7 @@ pub struct Findings {
 
 /// Checks a package. A fault of the whole is an error; a fault of a part is a warning.
 pub fn verify(package: &[u8], expected: Expected<'_>) -> Result<Findings> {
-    limits::at_most("bytes in a disclosure", package.len(), limits::DISCLOSURE_BYTES)?;
+    bounds::check(package)?;
     let package = Verified::<Disclosure>::parse(package)?;
     let Header { issuer: agent, issued_at, .. } = *package.header();
     let Disclosure { audience, expires_at, .. } = package.body();
