@@ -27,12 +27,23 @@ impl LastCheckpoint {
         let mut note = String::new();
         file.read_to_string(&mut note).with_context(unreadable)?;
         let last = (!note.is_empty()).then(|| Checkpoint::open(&note, std::slice::from_ref(&log.log_key)));
-        let last = last.transpose().with_context(unreadable)?;
+        let last = last.transpose().with_context(|| {
+            format!(
+                "{}; put a saved checkpoint of this log there, or delete it to start unchecked",
+                unreadable()
+            )
+        })?;
         let this = Self { file, path };
         if let Some(last) = last {
             log.require_extends(&log.tree(), last.size, last.root)
                 .await
                 .map_err(|fault| this.explain(fault.0))?;
+        }
+        // The log is about to be signed as it stands, which is past the file after a crash or on a new replica.
+        if log.with_directory(|directory| directory.log_key() == Some(&log.log_key)) {
+            let checkpoint = log.checkpoint(&log.tree());
+            this.keep(&checkpoint)?;
+            this.file.set_len(checkpoint.len() as u64).and_then(|()| this.file.sync_all())?;
         }
         Ok(this)
     }

@@ -150,14 +150,15 @@ impl Loop {
                 break;
             }
             let keys: Vec<_> = entries.iter().map(|entry| entry.unique_key()).collect();
-            let earlier = entries.iter().zip(&keys).find_map(|(entry, key)| {
-                let logged = known.by_key.get(key).map(|it| (it.index, &it.document));
-                let in_round =
-                    || staged_keys.get(key).map(|at| (staged[*at].index, staged[*at].document().bytes()));
-                logged.or_else(in_round).map(|(index, document)| same_again(entry, index, document))
-            });
-            let result = earlier.unwrap_or_else(|| {
-                group.as_ref().map_err(Clone::clone)?.iter().try_for_each(|entry| {
+            let earlier = |key: &[u8; 16]| {
+                let logged = known.by_key.get(key).map(|it| (it.index, &it.document[..]));
+                let in_round = || staged_keys.get(key).map(|at| &staged[*at]);
+                logged.or_else(|| in_round().map(|it| (it.index, &it.document().bytes()[..])))
+            };
+            let repeated =
+                group.as_ref().map_err(Clone::clone).and_then(|_| repeated(entries, &keys, earlier));
+            let result = repeated.transpose().unwrap_or_else(|| {
+                entries.iter().try_for_each(|entry| {
                     state.directory.check(
                         entry,
                         entry.refers_to().and_then(|index| known.by_index.get(&index)),
@@ -207,15 +208,18 @@ impl Loop {
     }
 
     async fn look_up(&self) -> Answer<Known> {
+        self.catch_up().await?;
+        // What another replica logs from here on is left out, so that the check sees one size of the log.
+        let (pool, size) = (&self.log.pool, self.log.tree().size());
         let entries: Vec<_> = self.next_groups().flatten().flatten().collect();
         let keys: Vec<_> = entries.iter().map(|entry| entry.unique_key()).collect();
-        let by_key = store::find(&self.log.pool, &keys).await?.into_iter().collect();
-        let referents: Vec<_> = entries.iter().filter_map(|entry| entry.refers_to()).collect();
-        let referents = store::at(&self.log.pool, referents).await?;
+        let found = store::in_time(store::find(pool, &keys)).await?;
+        let by_key = found.into_iter().filter(|(_, entry)| entry.index < size).collect();
+        let referents: Vec<_> =
+            entries.iter().filter_map(|entry| entry.refers_to()).filter(|index| *index < size).collect();
+        let referents = store::in_time(store::at(pool, referents)).await?;
         let by_index =
             referents.iter().map(|entry| Ok((entry.index, entry.parse()?))).collect::<Result<_>>()?;
-        // Last, so that the tree takes in whatever was just found.
-        self.catch_up().await?;
         Ok(Known { by_key, by_index })
     }
 
@@ -228,7 +232,8 @@ impl Loop {
         require!(size >= known, LogDiverged, "the log has {size} entries, but it has been seen with {known}");
         let mut rounds = Vec::new();
         while tree.size() < size {
-            let (entries, _) = store::read(&self.log.pool, tree.size()..size, Topic::Decisions).await?;
+            let (entries, _) =
+                store::in_time(store::read(&self.log.pool, tree.size()..size, Topic::Decisions)).await?;
             require!(!entries.is_empty(), LogDiverged, "entry {} is missing", tree.size());
             let entries = entries.iter().map(ledger::Entry::parse).collect::<Result<Vec<_>>>()?;
             entries.iter().for_each(|logged| drop(tree.push(logged.document().leaf_hash())));
@@ -256,13 +261,31 @@ impl Loop {
     }
 }
 
-/// The result for an entry whose unique key is taken by the `document` at `index`.
-fn same_again(entry: &Verified<Entry>, index: u64, document: &[u8]) -> Result<u64> {
-    let id = &entry.header().id;
-    require!(
-        entry.bytes() == document,
-        ReceiptConflict,
-        "entry {index} is another document with the `id` {id:?}; choose a new one"
-    );
-    Ok(index)
+/// The first index of a group that is logged already, or `None` if all of it is new. `earlier` gives the index
+/// and the document that hold a unique key. A group that is new only in part can be neither logged nor acknowledged.
+fn repeated<'a>(
+    entries: &[Verified<Entry>],
+    keys: &[[u8; 16]],
+    earlier: impl Fn(&[u8; 16]) -> Option<(u64, &'a [u8])>,
+) -> Result<Option<u64>> {
+    let Some(first) = keys.first() else { return Err(refusal!(ArgumentInvalid, "a group needs a document")) };
+    let first = earlier(first);
+    for (at, (entry, key)) in entries.iter().zip(keys).enumerate() {
+        let id = &entry.header().id;
+        require!(!keys[..at].contains(key), ReceiptConflict, "the group has the `id` {id:?} twice");
+        let found = if at == 0 { first } else { earlier(key) };
+        if let Some((index, document)) = found {
+            require!(
+                entry.bytes() == document,
+                ReceiptConflict,
+                "entry {index} is another document with the `id` {id:?}; choose a new one"
+            );
+        }
+        require!(
+            found.is_some() == first.is_some(),
+            ReceiptConflict,
+            "only part of the group with the `id` {id:?} is new; send that part alone"
+        );
+    }
+    Ok(first.map(|(index, _)| index))
 }

@@ -1,16 +1,21 @@
 //! The log's tables: the one write, and the reads that are by position or by key.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use bytes::BufMut;
 use foldhash::HashMap;
 use futures::{Stream, TryStreamExt};
-use sqlx::{PgPool, Row, postgres::PgRow};
+use sqlx::{Connection, PgConnection, PgPool, Postgres, Row, pool::PoolConnection, postgres::PgRow};
 use trustmesh_api::ledger;
-use trustmesh_protocol::{Entry, Logged, Topic, limits, merkle::Hash};
+use trustmesh_protocol::{Entry, Logged, Topic, limits, merkle::Hash, refusal};
 use trustmesh_runtime::Answer;
 
 use crate::tree::{Tile, Tree};
+
+/// How long the sequencer waits for one step. Without it, a server that went silent would stall the log for good.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A writer that vanishes in mid-commit leaves the head locked, so Postgres is told to give up on it.
+const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
 /// How a commit ended, short of an outage.
 #[derive(Debug, PartialEq, Eq)]
@@ -28,8 +33,32 @@ pub async fn commit(
     entries: &[Logged],
     tiles: &[(u64, Tile)],
 ) -> Answer<Commit> {
-    // Only the sequencer writes, and nothing cancels it short of the process's end.
-    let mut transaction = pool.begin().await?;
+    let mut connection = pool.acquire().await?;
+    let commit = in_time(write(&mut connection, before, after, entries, tiles)).await;
+    release(connection, commit)
+}
+
+/// Fails a step of the sequencer that gets no answer.
+pub async fn in_time<T>(step: impl Future<Output = Answer<T>>) -> Answer<T> {
+    tokio::time::timeout(PATIENCE, step).await.map_err(|_| {
+        tracing::warn!("the database has not answered for {PATIENCE:?}");
+        refusal!(Unavailable, "the database does not answer; try again")
+    })?
+}
+
+/// After a failure the connection may be silent or inside a transaction, so it never goes back to the pool.
+fn release<T>(connection: PoolConnection<Postgres>, answer: Answer<T>) -> Answer<T> {
+    answer.inspect_err(|_| drop(connection.detach()))
+}
+
+async fn write(
+    connection: &mut PgConnection,
+    before: &Tree,
+    after: &Tree,
+    entries: &[Logged],
+    tiles: &[(u64, Tile)],
+) -> Answer<Commit> {
+    let mut transaction = connection.begin_with(BEGIN).await?;
     let move_head = "WITH moved AS (UPDATE head SET size = $3, root = $4 WHERE size = $1 AND root = $2 RETURNING 1),
         stored AS (INSERT INTO tiles SELECT tile.* FROM moved, unnest($5::bigint[], $6::bytea[], $7::bytea[]) AS tile)
         SELECT FROM moved";
@@ -103,7 +132,9 @@ fn rows(entries: &[Logged]) -> Vec<u8> {
 
 /// The size and root that the database holds.
 pub async fn head(pool: &PgPool) -> Answer<(u64, Hash)> {
-    let (size, root): (i64, [u8; 32]) = sqlx::query_as("SELECT size, root FROM head").fetch_one(pool).await?;
+    let (mut connection, query) = (pool.acquire().await?, sqlx::query_as("SELECT size, root FROM head"));
+    let head = in_time(async { Ok(query.fetch_one(&mut *connection).await?) }).await;
+    let (size, root): (i64, [u8; 32]) = release(connection, head)?;
     Ok((size as u64, Hash(root)))
 }
 

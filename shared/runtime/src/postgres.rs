@@ -17,6 +17,12 @@ pub async fn connect(url: &str, migrations: &Migrator) -> Result<PgPool> {
     // Whatever the server's default, an answer follows a commit that is on disk.
     let options =
         options.options([("synchronous_commit", "on"), ("jit", "off"), ("client_min_messages", "warning")]);
+    // A service whose host vanishes must not keep its locks for the two hours that TCP would take to notice.
+    let options = options.options([
+        ("tcp_keepalives_idle", "5"),
+        ("tcp_keepalives_interval", "2"),
+        ("tcp_keepalives_count", "5"),
+    ]);
     let mut pause = Duration::from_millis(20);
     loop {
         match migrate(&options, migrations).await {

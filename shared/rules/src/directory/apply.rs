@@ -19,8 +19,8 @@ impl Directory {
                 self.roles.insert((Role::Admin, genesis.admin));
                 self.roles.extend(genesis.services.values().map(|key| (Role::Service, *key)));
             }
-            Entry::RoleChange(change) if change.granted => drop(self.roles.insert((change.role, change.key))),
-            Entry::RoleChange(change) => drop(self.roles.remove(&(change.role, change.key))),
+            Entry::RoleChange(change) if change.granted => _ = self.roles.insert((change.role, change.key)),
+            Entry::RoleChange(change) => _ = self.roles.remove(&(change.role, change.key)),
             Entry::IssuerApproval(approval) => {
                 self.approve_issuer(approval.key, approval.stage, index)
                     .categories
@@ -61,7 +61,7 @@ impl Directory {
                 }
             }
             Entry::Receipt(receipt) if receipt.is_negative() => {
-                drop(self.last_against_key.insert(receipt.subject, index))
+                self.last_against_key.insert(receipt.subject, index);
             }
             Entry::Receipt(_) => {}
             Entry::ReceiptChange(change) => {

@@ -6,7 +6,7 @@ use trustmesh_protocol::{
     disclosure::CLOCK_SKEW,
     documents::{Receipt, ReceiptType, Role, Suspension, WorldRecord},
     refusal, require,
-    wallet::Claim,
+    wallet::{Claim, Wallet},
 };
 
 use super::{Directory, World};
@@ -65,19 +65,19 @@ impl Directory {
                 Ok(())
             }
             Entry::Identity(identity) => {
-                let is_account = matches!(identity.claim, Claim::Account { .. });
-                require!(
-                    is_account,
-                    WalletProofInvalid,
-                    "a token's claim goes to the registry, which reads its owner"
-                );
-                self.check_unbound(signer)
+                let Claim::Account { wallet, .. } = identity.claim else {
+                    return Err(refusal!(
+                        WalletProofInvalid,
+                        "a token's claim goes to the registry, which reads its owner"
+                    ));
+                };
+                self.check_binding(signer, wallet)
             }
             Entry::Ownership(ownership) => {
                 let agent = &ownership.identity.header().issuer;
                 self.require_role(signer, Role::Service)
                     .and(self.require_unsuspended(agent))
-                    .and(self.check_unbound(agent))
+                    .and(self.check_binding(agent, ownership.owner))
             }
             by_admin => {
                 self.require_role(signer, Role::Admin).and_then(|()| self.check_admin_entry(signer, by_admin))
@@ -164,7 +164,12 @@ impl Directory {
         Ok(world)
     }
 
-    fn check_unbound(&self, agent: &Did) -> Result<()> {
+    fn check_binding(&self, agent: &Did, wallet: Wallet) -> Result<()> {
+        require!(
+            !(self.has_role(agent, Role::Admin) && self.suspended_wallets.contains(&wallet)),
+            StateConflict,
+            "{wallet} is suspended, and an admin cannot suspend itself; lift that first"
+        );
         let Some(binding) = self.binding(agent) else { return Ok(()) };
         Err(refusal!(
             StateConflict,

@@ -51,11 +51,12 @@ impl Directory {
                     "only its issuer or an admin voids a receipt"
                 );
                 // Else a stolen key could go on wiping out the receipts that its revocation let stand.
-                let revoked = self
-                    .issuer(signer)
-                    .is_some_and(|issuer| issuer.revoked.is_some() || issuer.key != *signer);
+                let still_issues = match logged.entry().world() {
+                    Some(_) => self.has_role(signer, Role::Service),
+                    None => self.issuer(signer).is_some_and(|it| it.revoked.is_none() && it.key == *signer),
+                };
                 require!(
-                    !revoked,
+                    still_issues,
                     PermissionDenied,
                     "a revoked or replaced key cannot void its receipts; ask an admin"
                 );

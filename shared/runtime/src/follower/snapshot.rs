@@ -4,7 +4,7 @@
 use std::{fs, io::Write, path::Path};
 
 use anyhow::Result;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use trustmesh_protocol::Digest;
 
 use super::{Followed, View};
@@ -23,6 +23,9 @@ pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
 }
 
 pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>) -> Result<()> {
+    // The save at exit can begin while a periodic one is still writing the same draft.
+    static SAVING: Mutex<()> = Mutex::new(());
+    let _alone = SAVING.lock();
     let body = postcard::to_stdvec(&*state.read())?;
     let draft = path.with_extension("new");
     let mut file = fs::File::create(&draft)?;
