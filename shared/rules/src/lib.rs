@@ -4,6 +4,7 @@
 //! replays an answer years later.
 
 pub mod directory;
+pub mod replay;
 pub mod scores;
 pub mod trust;
 

@@ -15,7 +15,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use trustmesh_protocol::{
     Did, Name, Result, Signed, Timestamp,
-    documents::{DisclosureMode, Link, Policy, Receipt, ReceiptState, Role, Stage, WorldRecord},
+    documents::{Decision, DisclosureMode, Link, Policy, Receipt, ReceiptState, Role, Stage, WorldRecord},
     note::VerifierKey,
     refusal, require,
     wallet::Wallet,
@@ -227,6 +227,17 @@ impl Directory {
     /// Whether evidence has been taken away, or its weight changed, since the log had this size.
     pub fn discounted_since(&self, log_size: u64) -> bool {
         self.last_discount >= log_size
+    }
+
+    /// The route that the delegation at `index` gave to `agent`, while it is kept.
+    pub(crate) fn route_made_at(&self, world: &Name, agent: &Did, index: u64) -> Option<&[Link]> {
+        let mut routes = self.delegations.get(&(world.clone(), *agent))?.iter().map(|it| it.route.as_slice());
+        routes.find(|route| route.last().is_some_and(|link| link.decision == index))
+    }
+
+    /// The sequencer's check that nothing has overtaken an allow.
+    pub(crate) fn check_overtaken(&self, decision: &Decision, now: Timestamp) -> Result<()> {
+        self.check_decision(decision, now)
     }
 
     fn world_of_key(&self, key: &Did) -> Option<&World> {
