@@ -10,6 +10,7 @@ mod door;
 mod forward;
 mod login;
 mod records;
+mod tiles;
 mod worlds;
 
 use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
@@ -103,12 +104,20 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
             |it, name| it.with_service_name(name),
         )
     };
-    let mut routes = Routes::new(
-        GatewayServiceServer::new(api::Api(gateway)).max_decoding_message_size(DISCLOSURE_MESSAGE_BYTES),
-    )
-    .add_service(reflection().build_v1()?)
-    .add_service(reflection().build_v1alpha()?);
+    let service = GatewayServiceServer::new(api::Api(gateway));
+    let mut routes = Routes::new(service.clone())
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
+    // Only a join carries a disclosure, so nobody can make the gateway hold that much before logging in.
+    let router = routes.axum_router_mut();
+    *router = std::mem::take(router).route_service(
+        &format!("/{}/Join", gateway_service_server::SERVICE_NAME),
+        service.max_decoding_message_size(DISCLOSURE_MESSAGE_BYTES),
+    );
     forward::add_routes(routes.axum_router_mut(), &config)?;
+    if config.peers.contains_key(&Service::Ledger) {
+        tiles::add_routes(routes.axum_router_mut(), door.clone(), config.link(Service::Ledger)?);
+    }
     let tls = tls::public_server(
         &config.folder.join(&settings.certificate),
         &config.folder.join(&settings.private_key),

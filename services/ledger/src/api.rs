@@ -13,11 +13,12 @@ use trustmesh_protocol::{self as protocol, Result, Topic, Verified, limits, merk
 use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
 
 use crate::{
+    cosignatures::{self, Cosignatures},
     evidence, feed,
     log::Log,
     queries::{self, Decisions, Page, Reader, Receipts},
     sequencer::Sequencer,
-    store,
+    store, tiles,
 };
 
 /// Fewer documents than this are verified sooner than another thread could be woken for them.
@@ -39,6 +40,8 @@ rpcs! {
         fn list_decisions(ListDecisionsRequest) -> ListDecisionsResponse;
         fn list_entries(ListEntriesRequest) -> ListEntriesResponse;
         fn get_evidence(GetEvidenceRequest) -> GetEvidenceResponse;
+        fn get_tile(GetTileRequest) -> GetTileResponse;
+        fn add_cosignature(AddCosignatureRequest) -> AddCosignatureResponse;
     }
 }
 
@@ -117,11 +120,15 @@ impl Ledger {
         let logged =
             logged.ok_or_else(|| refusal!(NotFound, "there is no such entry that this key may read"))?;
         let tree = self.log.tree_at_least(logged.index + 1).await?;
-        let is_receipt = matches!(logged.entry(), protocol::Entry::Receipt(_));
-        let state = is_receipt
-            .then(|| queries::receipt_state(&self.log, logged.index, logged.at.millis()).to_string());
+        let state = match logged.entry() {
+            protocol::Entry::Receipt(_) => {
+                let cosigned = Cosignatures::read(&self.log).await?;
+                queries::receipt_state(&self.log, &cosigned, logged.index, logged.at.millis()).to_string()
+            }
+            _ => String::new(),
+        };
         let proof = self.log.prove(&tree, &[logged.index]).await?.iter().map(ToString::to_string).collect();
-        Ok(GetEntryResponse { entry: found, proof, state: state.unwrap_or_default(), log_size: tree.size() })
+        Ok(GetEntryResponse { entry: found, proof, state, log_size: tree.size() })
     }
 
     async fn get_consistency_proof(
@@ -183,11 +190,7 @@ impl Ledger {
             caller.key()?,
             self.page(request.start, limits::BATCH_ITEMS as u32, request.min_log_size).await?,
         );
-        require!(
-            self.log.with_directory(|it| it.reads_all(&caller)),
-            PermissionDenied,
-            "only admins and auditors read the whole log"
-        );
+        queries::require_reads_all(&self.log, &caller)?;
         let (entries, next) = match optional_field("subject", &request.subject)? {
             Some(subject) => queries::history(&self.log, &subject, page).await?,
             None => {
@@ -206,6 +209,25 @@ impl Ledger {
         let tree = self.log.latest_tree().await?;
         self.log.with_directory(|directory| directory.require_unsuspended(&agent))?;
         evidence::gather(&self.log, &tree, agent).await
+    }
+
+    async fn get_tile(&self, caller: Caller, request: GetTileRequest) -> Answer<GetTileResponse> {
+        Ok(GetTileResponse { contents: tiles::read(&self.log, caller, &request.path).await?.into() })
+    }
+
+    async fn add_cosignature(
+        &self,
+        caller: Caller,
+        request: AddCosignatureRequest,
+    ) -> Answer<AddCosignatureResponse> {
+        let role = cosignatures::add(
+            &self.log,
+            caller.key()?,
+            &field("cosigner", &request.cosigner)?,
+            &request.checkpoint,
+        )
+        .await?;
+        Ok(AddCosignatureResponse { role: role.to_string() })
     }
 
     async fn follow(&self, _: Caller, request: FollowRequest) -> Answer<Stream<FollowResponse>> {

@@ -3,15 +3,19 @@
 //! One sequencer checks each entry against the directory in log order, commits what is waiting in one
 //! transaction, and answers afterwards. Every other service learns of it from the feed.
 
+pub mod tree;
+
 mod api;
+mod cosignatures;
 mod evidence;
 mod feed;
 mod last_checkpoint;
 mod log;
 mod queries;
+mod restore;
 mod sequencer;
 mod store;
-mod tree;
+mod tiles;
 
 use std::sync::Arc;
 
@@ -24,6 +28,7 @@ use trustmesh_api::ledger::{
 use trustmesh_protocol::{Signed, Verified, documents::Genesis};
 use trustmesh_runtime::{Config, Process, Server, postgres};
 
+pub use crate::restore::Restore;
 use crate::{api::Ledger, last_checkpoint::LastCheckpoint, log::Log, sequencer::Sequencer};
 
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
@@ -43,6 +48,7 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
     let pool = postgres::connect(config.database()?, &MIGRATIONS).await?;
     let log = Arc::new(Log::open(pool, key.clone(), config.log_key.clone(), config.clock_offset).await?);
     let last_checkpoint = LastCheckpoint::open(config.state_file("checkpoint")?, &log).await?;
+    cosignatures::forget_lost(&log).await?;
     let sequencer = Sequencer::start(process, log.clone(), last_checkpoint);
 
     if log.tree().size() == 0 {

@@ -6,10 +6,11 @@ use trustmesh_api::ledger::{self, ListedReceipt};
 use trustmesh_protocol::{
     Did, Logged, Name, Timestamp,
     documents::{ReceiptState, Verdict},
+    require,
 };
 use trustmesh_runtime::Answer;
 
-use crate::{log::Log, store};
+use crate::{cosignatures::Cosignatures, log::Log, store};
 
 /// What one key may read.
 #[derive(Debug)]
@@ -56,6 +57,13 @@ impl Reader {
     }
 }
 
+/// Refuses all but admins and auditors.
+pub fn require_reads_all(log: &Log, key: &Did) -> Answer<()> {
+    let may = log.with_directory(|directory| directory.reads_all(key));
+    require!(may, PermissionDenied, "only admins and auditors read the whole log");
+    Ok(())
+}
+
 /// Where a page starts, how long it is, and the size of the log that it is of.
 #[derive(Clone, Copy, Debug)]
 pub struct Page {
@@ -65,10 +73,12 @@ pub struct Page {
 }
 
 /// Where the receipt at `index` stands.
-pub fn receipt_state(log: &Log, index: u64, logged_at: i64) -> ReceiptState {
-    log.with_directory(|directory| {
-        directory.receipt_state(index, Timestamp::from_millis(logged_at), log.now())
-    })
+pub fn receipt_state(log: &Log, cosigned: &Cosignatures, index: u64, logged_at: i64) -> ReceiptState {
+    let logged_at = Timestamp::from_millis(logged_at);
+    match log.with_directory(|directory| directory.receipt_state(index, logged_at, log.now())) {
+        ReceiptState::Finalized => cosigned.state_of_finalized(index),
+        state => state,
+    }
 }
 
 #[derive(Debug)]
@@ -87,6 +97,7 @@ impl Receipts {
         page: Page,
     ) -> Answer<(Vec<ListedReceipt>, Option<u64>, u64)> {
         let (mut states, mut next, mut count, mut start) = (Vec::new(), None, 0, page.start);
+        let cosigned = Cosignatures::read(log).await?;
         // A state depends on the time, so it is worked out here. Reading in runs keeps a late page from reading them all.
         let run = if page.start == 0 { i64::MAX } else { 4 * page.size as i64 };
         loop {
@@ -102,7 +113,7 @@ impl Receipts {
                 .fetch(&log.pool);
             let mut read = 0;
             while let Some((index, logged_at)) = rows.try_next().await? {
-                let (index, state) = (index as u64, receipt_state(log, index as u64, logged_at));
+                let (index, state) = (index as u64, receipt_state(log, &cosigned, index as u64, logged_at));
                 (read, start) = (read + 1, index + 1);
                 if self.state.is_none_or(|wanted| wanted == state) {
                     count += u64::from(page.start == 0);

@@ -1,19 +1,19 @@
 //! The log's Merkle tree, in tiles of 256 nodes. Full tiles of leaves stay in Postgres; the rest, a 256th of
 //! the whole, is here. Tiles are shared, so a copy is cheap and a reader's tree never changes under it.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use foldhash::HashMap;
-use trustmesh_protocol::merkle::{self, Hash};
-
-/// The levels of the tree in one tile.
-const HEIGHT: u32 = 8;
-/// The nodes at the foot of a full tile.
-pub const WIDTH: u64 = 1 << HEIGHT;
+pub use trustmesh_protocol::tiles::WIDTH;
+use trustmesh_protocol::{
+    merkle::{self, Hash},
+    tiles::HEIGHT,
+};
 
 /// The subtree over one tile.
 pub type Tile = Arc<merkle::Tree>;
 
+/// The tree, less its full tiles of leaves.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     full_tiles: u64,
@@ -31,10 +31,12 @@ impl Tree {
         tree
     }
 
+    /// The number of leaves.
     pub fn size(&self) -> u64 {
         self.full_tiles * WIDTH + self.edge.size()
     }
 
+    /// The root over all leaves.
     pub fn root(&self) -> Hash {
         merkle::root(self.size(), &self.nodes(&HashMap::default()))
     }
@@ -66,6 +68,12 @@ impl Tree {
             };
             tile.level(height)[offset as usize]
         }
+    }
+
+    /// The contents of the tile that lists these `hashes` of a level. At level 0, `stored` holds it if it is full.
+    pub fn tile(&self, level: u8, hashes: Range<u64>, stored: &HashMap<u64, Tile>) -> Vec<u8> {
+        let node = self.nodes(stored);
+        hashes.flat_map(|position| node(HEIGHT * u32::from(level), position).0).collect()
     }
 
     fn push_tile(&mut self, mut root: Hash) {

@@ -7,6 +7,7 @@
 mod text;
 
 pub mod checkpoint;
+pub mod cosignature;
 pub mod disclosure;
 pub mod documents;
 pub mod inspect;
@@ -15,6 +16,7 @@ pub mod limits;
 pub mod merkle;
 pub mod note;
 pub mod spore;
+pub mod tiles;
 pub mod token;
 pub mod toml_file;
 pub mod wallet;

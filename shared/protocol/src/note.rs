@@ -24,7 +24,7 @@ impl VerifierKey {
         require!(
             is_key_name(name),
             ArgumentInvalid,
-            "{name:?} cannot name a log: it needs 1 to 255 bytes, with no space or `+`, like example.com/mesh"
+            "{name:?} cannot name a log or a cosigner: it needs 1 to 255 bytes, with no space or `+`, like example.com/mesh"
         );
         Ok(Self { name: name.to_owned(), key })
     }
@@ -41,12 +41,34 @@ impl VerifierKey {
 
     /// Signs `text`, which ends in a newline, with the private half of this key.
     pub fn sign(&self, key: &Key, text: &str) -> String {
-        let signature = BASE64_STANDARD.encode([&self.id()[..], &key.sign(text.as_bytes())].concat());
-        format!("{text}\n— {} {signature}\n", self.name)
+        format!("{text}\n{}", self.line(ED25519, &key.sign(text.as_bytes())))
     }
 
-    fn id(&self) -> [u8; 4] {
-        key_id(&self.name, ED25519, &self.key)
+    pub(crate) fn line(&self, signature_type: u8, signature: &[u8]) -> String {
+        let signature = BASE64_STANDARD.encode([&self.id(signature_type)[..], signature].concat());
+        format!("— {} {signature}\n", self.name)
+    }
+
+    pub(crate) fn id(&self, signature_type: u8) -> [u8; 4] {
+        key_id(&self.name, signature_type, &self.key)
+    }
+
+    /// Reads `name+id+key`, where the key starts with its signature type. `what` names that type.
+    pub(crate) fn read(text: &str, signature_type: u8, what: &str) -> Result<Self> {
+        let malformed = || refusal!(ArgumentInvalid, "not {what}, which is written name+id+key");
+        let (name, rest) = text.trim().split_once('+').ok_or_else(malformed)?;
+        let (id, key) = rest.split_once('+').ok_or_else(malformed)?;
+        let key = BASE64_STANDARD.decode(key).map_err(|_| malformed())?;
+        let key = key.strip_prefix(&[signature_type]).ok_or_else(malformed)?;
+        let key = Self::new(name, Did::from_bytes(key)?)?;
+        let matches = id.eq_ignore_ascii_case(&hex::encode(key.id(signature_type)));
+        require!(matches, ArgumentInvalid, "the verifier key's id {id:?} does not fit its name and key");
+        Ok(key)
+    }
+
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, signature_type: u8) -> fmt::Result {
+        let key = BASE64_STANDARD.encode([&[signature_type][..], self.key.as_bytes()].concat());
+        write!(f, "{}+{}+{key}", self.name, hex::encode(self.id(signature_type)))
     }
 }
 
@@ -65,22 +87,13 @@ impl FromStr for VerifierKey {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self> {
-        let malformed =
-            || refusal!(ArgumentInvalid, "not an Ed25519 verifier key, which is written name+id+key");
-        let (name, rest) = text.trim().split_once('+').ok_or_else(malformed)?;
-        let (id, key) = rest.split_once('+').ok_or_else(malformed)?;
-        let key = BASE64_STANDARD.decode(key).map_err(|_| malformed())?;
-        let key = Self::new(name, Did::from_bytes(key.strip_prefix(&[ED25519]).ok_or_else(malformed)?)?)?;
-        let matches = id.eq_ignore_ascii_case(&hex::encode(key.id()));
-        require!(matches, ArgumentInvalid, "the verifier key's id {id:?} does not fit its name and key");
-        Ok(key)
+        Self::read(text, ED25519, "an Ed25519 verifier key")
     }
 }
 
 impl fmt::Display for VerifierKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = BASE64_STANDARD.encode([&[ED25519][..], self.key.as_bytes()].concat());
-        write!(f, "{}+{}+{key}", self.name, hex::encode(self.id()))
+        self.write(f, ED25519)
     }
 }
 
@@ -133,7 +146,7 @@ impl<'a> Note<'a> {
     pub fn signer<'k>(&self, keys: &'k [VerifierKey]) -> Result<&'k VerifierKey> {
         let mut signer = None;
         for key in keys {
-            for signature in self.signatures_by(&key.name, key.id()) {
+            for signature in self.signatures_by(&key.name, key.id(ED25519)) {
                 let good = key.key.signed(self.text.as_bytes(), signature);
                 require!(good, CheckpointInvalid, "the signature of {} does not verify", key.name);
                 signer.get_or_insert(key);

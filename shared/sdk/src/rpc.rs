@@ -59,6 +59,8 @@ rpcs! {
         list_decisions(ListDecisionsRequest, min_log_size) -> (ListDecisionsResponse, log_size);
         list_entries(ListEntriesRequest, min_log_size) -> (ListEntriesResponse, log_size);
         get_evidence(GetEvidenceRequest, min_log_size) -> (GetEvidenceResponse, log_size);
+        get_tile(GetTileRequest) -> (GetTileResponse);
+        add_cosignature(AddCosignatureRequest) -> (AddCosignatureResponse);
     }
     RegistryServiceClient {
         submit(SubmitRequest) -> (SubmitResponse, log_size);
@@ -83,5 +85,6 @@ rpcs! {
     }
     DisclosureServiceClient {
         verify_disclosure(VerifyDisclosureRequest) -> (VerifyDisclosureResponse);
+        verify_document(VerifyDocumentRequest) -> (VerifyDocumentResponse);
     }
 }

@@ -29,6 +29,10 @@ keywords! {
         Auditor = "auditor",
         /// Signs decisions, execution receipts and token ownership.
         Service = "service",
+        /// Its cosignature on a checkpoint makes the finalized receipts under it `anchored`.
+        Witness = "witness",
+        /// Its cosignature says that it holds a copy, which makes them `replicated`.
+        Mirror = "mirror",
     }
 }
 
