@@ -72,8 +72,12 @@ CREATE INDEX inbox_by_end ON inbox (ends);
 
 CREATE TABLE packages (
     digest  bytea PRIMARY KEY,
-    package bytea NOT NULL
+    package bytea NOT NULL,
+    -- Who brought it, and when in Unix milliseconds, for the daily quota.
+    agent   bytea,
+    kept_at bigint
 );
+CREATE INDEX packages_by_agent ON packages (agent, kept_at);
 
 CREATE TABLE outbox (
     id       bigserial PRIMARY KEY,

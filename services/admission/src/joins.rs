@@ -20,7 +20,7 @@ impl Admission {
         let TakeSeatRequest { world, disclosure, mut min_log_size } = request;
         for _ in 0..ATTEMPTS {
             let brought = self.read_disclosure(&agent, &world, &disclosure, min_log_size).await?;
-            let wish = Wish::Join { disclosed: brought.disclosed };
+            let wish = Wish::Join { disclosed: brought.disclosed.clone() };
             // No agent can name such a request, so it never meets an action's id.
             let request_id = format!("{:0>129}", uuid::Uuid::now_v7().simple().to_string());
             let asking = Asking {
@@ -32,17 +32,11 @@ impl Admission {
                 min_log_size,
             };
             let mut case = self.weigh_one(&asking).await?;
-            // The peers were read before the scores, so a change of peers in between must count as overtaking.
-            if let Some(size) = brought.log_size
-                && self
-                    .directory
-                    .read(case.facts.log_size, |directory, _| Ok(directory.discounted_since(size)))
-                    .await?
-            {
+            if self.disclosure_overtaken(&brought, &case).await? {
                 min_log_size = case.facts.log_size;
                 continue;
             }
-            case.facts.disclosure = brought.facts;
+            case.facts.disclosure = brought.facts.clone();
             let already_seated = self.count_seats(&mut case, true).await?;
 
             let seat = Seat { world: &case.world, agent: &agent };
@@ -58,7 +52,7 @@ impl Admission {
             }
             let decided = decided?;
             telemetry::note("trustmesh.verdict", decided.decision.verdict.as_str());
-            decided.enforce()?;
+            decided.enforce().map_err(|denial| brought.explain(denial))?;
             require!(
                 seat.confirm(&self.pool, decided.index).await?,
                 Unavailable,
@@ -80,8 +74,11 @@ impl Admission {
         let binding =
             self.directory.read(0, |directory, _| Ok(directory.binding(&case.agent).copied())).await?;
         if let (Some(binding), Some(_)) = (binding, policy.join.max_agents_per_wallet) {
-            for agent in seats::vacated(&self.pool, &case.world, binding.wallet, binding.registry).await? {
-                if !self.directory.read(0, |directory, _| Ok(directory.is_suspended(&agent))).await? {
+            let vacated = seats::vacated(&self.pool, &case.world, binding.wallet, binding.registry).await?;
+            // Another replica may have vacated the seat for a suspension that this one has yet to see.
+            let log_size = if vacated.is_empty() { 0 } else { self.ledger.find(&[]).await?.1 };
+            for agent in vacated {
+                if !self.directory.read(log_size, |directory, _| Ok(directory.is_suspended(&agent))).await? {
                     Seat { world: &case.world, agent: &agent }.forget_vacated(&self.pool).await?;
                 }
             }

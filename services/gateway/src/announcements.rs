@@ -1,5 +1,7 @@
 //! Announcements: which worlds are up, checked against what the registry has bound.
 
+use std::{collections::HashSet, sync::atomic::Ordering};
+
 use trustmesh_api::gateway::{AnnounceResponse, AnnouncedWorld};
 use trustmesh_protocol::{
     Did, Digest, Duration, Name, Result, Signed, Timestamp, Verified,
@@ -38,20 +40,30 @@ impl Gateway {
             Ok(false) => {
                 (Some(false), "an admin has yet to approve this record, so no agent can join".to_owned())
             }
-            Err(Fault(outage)) if outage.is_transient() => {
-                (None, format!("unverified, as the registry cannot be asked: {}", outage.message))
-            }
+            Err(Fault(outage)) if outage.is_transient() => (
+                None,
+                format!("it could not be checked, as the registry cannot be asked: {}", outage.message),
+            ),
             Err(fault) => return Err(fault),
         };
+        let digest = digest(&header.issuer, world)?.0;
+        if approved.is_none() {
+            let room = "SELECT EXISTS (SELECT FROM announcements WHERE digest = $1) OR count(*) < $2 FROM announcements WHERE NOT verified";
+            let room: bool =
+                sqlx::query_scalar(room).bind(digest).bind(MAX_UNVERIFIED).fetch_one(&self.pool).await?;
+            require!(
+                room,
+                Overloaded,
+                "{MAX_UNVERIFIED} announcements already wait for the registry; try again later"
+            );
+        }
         // A repeat of the same fields keeps what was known of them, so a verified world carries on through an outage.
-        let upsert = "INSERT INTO announcements AS known SELECT $1, $2, $3, $4, $5, $6, $7, $8 IS NOT NULL, coalesce($8, false)
-            WHERE $8 IS NOT NULL OR EXISTS (SELECT FROM announcements WHERE digest = $1)
-                OR (SELECT count(*) FROM announcements WHERE NOT verified) < $9
+        let upsert = "INSERT INTO announcements AS known VALUES ($1, $2, $3, $4, $5, $6, $7, $8 IS NOT NULL, coalesce($8, false))
             ON CONFLICT (digest) DO UPDATE SET document = $5, issued_at = $6, seen_at = $7,
                 verified = known.verified OR $8 IS NOT NULL, approved = coalesce($8, known.approved)
             WHERE known.issued_at < $6 RETURNING verified";
         let verified: Option<bool> = sqlx::query_scalar(upsert)
-            .bind(digest(&header.issuer, world)?.0)
+            .bind(digest)
             .bind(&*world.slug)
             .bind(&*world.world_id)
             .bind(&*world.category)
@@ -59,7 +71,6 @@ impl Gateway {
             .bind(issued_at.millis())
             .bind(now.millis())
             .bind(approved)
-            .bind(MAX_UNVERIFIED)
             .fetch_optional(&self.pool)
             .await?;
         let verified = verified.ok_or_else(|| {
@@ -93,10 +104,30 @@ impl Gateway {
         Ok(record.approved)
     }
 
-    /// Checks what was announced while the registry was away, and forgets what fails or has gone quiet.
+    /// Forgets the announcements of records that have been replaced or rejected. Were one kept, a world's old key
+    /// could repeat it during an outage of the registry, and get the world's calls.
+    async fn forget_replaced(&self) -> Answer<()> {
+        let changed = self.records.changed();
+        if self.records.swept.load(Ordering::Relaxed) == changed {
+            return Ok(());
+        }
+        // Read before the records, so that none is held against a list that is older than it.
+        let verified = sqlx::query_scalar("SELECT digest FROM announcements WHERE verified");
+        let mut replaced: HashSet<[u8; 32]> = Vec::into_iter(verified.fetch_all(&self.pool).await?).collect();
+        for record in self.records.all(changed + 1).await? {
+            replaced.remove(&digest(&record.world_key, &record)?.0);
+        }
+        let forget = sqlx::query("DELETE FROM announcements WHERE digest = ANY($1)");
+        forget.bind(Vec::from_iter(replaced)).execute(&self.pool).await?;
+        self.records.swept.store(changed, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Checks what was announced while the registry was away, and forgets what fails, has gone quiet or was replaced.
     pub async fn check_unverified(&self) -> Answer<()> {
         let quiet = sqlx::query("DELETE FROM announcements WHERE NOT verified AND seen_at < $1");
         quiet.bind((self.clock.now() - OFFLINE_AFTER).millis()).execute(&self.pool).await?;
+        self.forget_replaced().await?;
         let waiting = sqlx::query_as(
             "SELECT digest, document FROM announcements WHERE NOT verified ORDER BY seen_at LIMIT 1000",
         );

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
+use tonic::Code;
 use tracing::Instrument;
 use trustmesh_api::{
     admission::{CheckSeatRequest, ReleaseSeatRequest, TakeSeatRequest},
+    field,
     gateway::{gateway_service_server::GatewayService, *},
-    optional_field, protocol_version, world,
+    optional_field, protocol_version, status, world,
 };
-use trustmesh_protocol::{Name, Reason, limits, require, token};
+use trustmesh_protocol::{Did, Name, Reason, Refusal, limits, require, token};
 use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
 
 use crate::{Gateway, announcements::LIVENESS, worlds::Route};
@@ -86,7 +88,15 @@ impl Api {
             let decision = seat.decision.as_ref().map_or(0, |decision| decision.index);
             let call = route.request(world::JoinRequest { agent: caller.key()?.to_string(), decision });
             let joined = route.answer(route.client().join(call).await);
-            if joined.is_err() && !seat.already_seated {
+            // A world that has a session returns it, so one that turns the agent away has none. An outage tells
+            // nothing, and takes back only the seat that this very call took.
+            let turned_away = |refusal: &Refusal| {
+                !matches!(
+                    status::code(refusal.reason),
+                    Code::Unavailable | Code::ResourceExhausted | Code::Internal
+                )
+            };
+            if joined.as_ref().is_err_and(|refusal| !seat.already_seated || turned_away(refusal)) {
                 release(&gateway, caller, &route, Some(decision)).await?;
             }
             Ok(JoinResponse {
@@ -137,6 +147,12 @@ impl Api {
     async fn evict(&self, caller: Caller, request: EvictRequest) -> Answer<EvictResponse> {
         self.whole(|gateway| async move {
             let EvictRequest { world, agent, joined } = request;
+            // It would be a way to give up a seat and keep the session.
+            require!(
+                field::<Did>("agent", &agent)? != caller.key()?,
+                PermissionDenied,
+                "an agent cannot evict itself; call `Leave`"
+            );
             let request = ReleaseSeatRequest { world: world.clone(), agent: agent.clone(), joined };
             let released =
                 gateway.admission.clone().release_seat(caller.request(request)).await?.into_inner().released;

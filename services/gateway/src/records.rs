@@ -10,7 +10,7 @@ use std::{
 
 use moka::sync::Cache;
 use trustmesh_api::registry::{
-    GetWorldRequest, WatchWorldsRequest, registry_service_client::RegistryServiceClient,
+    GetWorldRequest, ListRecordsRequest, WatchWorldsRequest, registry_service_client::RegistryServiceClient,
     watch_service_client::WatchServiceClient,
 };
 use trustmesh_protocol::{Name, Signed, documents::WorldRecord, refusal};
@@ -34,6 +34,8 @@ pub struct Records {
     cache: Cache<Name, Arc<Record>>,
     /// The index of the last change to any world. What was read from a log that lacks it is out of date.
     changed: AtomicU64,
+    /// The last change that the stored announcements have been held against.
+    pub swept: AtomicU64,
 }
 
 impl Records {
@@ -42,6 +44,7 @@ impl Records {
             registry: registry.clone(),
             cache: Cache::new(CACHED_WORLDS),
             changed: AtomicU64::new(0),
+            swept: AtomicU64::new(0),
         });
         if let Some(registry) = registry {
             process.spawn(records.clone().watch(WatchServiceClient::new(registry)));
@@ -66,17 +69,34 @@ impl Records {
         {
             return Ok(cached);
         }
-        let registry = self
-            .registry
-            .clone()
-            .ok_or_else(|| refusal!(Unavailable, "this gateway has no registry under [peers]"))?;
         let request = GetWorldRequest { world: world.to_string(), min_log_size };
-        let answer = RegistryServiceClient::new(registry).get_world(request).await?.into_inner();
+        let answer = self.registry()?.get_world(request).await?.into_inner();
         let found = answer.world.unwrap_or_default();
         let (_, bound) = Signed::<WorldRecord>::parse(&found.record)?.into_parts();
         let record = Arc::new(Record { bound, approved: found.approved, log_size: answer.log_size });
         self.cache.insert(world.clone(), record.clone());
         Ok(record)
+    }
+
+    /// Every current record, from a log of at least this size.
+    pub async fn all(&self, min_log_size: u64) -> Answer<Vec<WorldRecord>> {
+        let (mut records, mut next) = (Vec::new(), Some(String::new()));
+        while let Some(after) = next {
+            let request = ListRecordsRequest { after, min_log_size, ..Default::default() };
+            let page = self.registry()?.list_records(request).await?.into_inner();
+            for world in page.worlds {
+                records.push(Signed::<WorldRecord>::parse(&world.record)?.into_parts().1);
+            }
+            next = page.next;
+        }
+        Ok(records)
+    }
+
+    fn registry(&self) -> Answer<RegistryServiceClient<Link>> {
+        let link = self.registry.clone();
+        Ok(RegistryServiceClient::new(
+            link.ok_or_else(|| refusal!(Unavailable, "this gateway has no registry under [peers]"))?,
+        ))
     }
 
     async fn watch(self: Arc<Self>, mut registry: WatchServiceClient<Link>) -> anyhow::Result<()> {

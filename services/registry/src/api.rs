@@ -17,7 +17,7 @@ use trustmesh_protocol::{
     Did, Digest, Entry, Key, Name, Signed, Verified,
     documents::{Identity, Ownership},
     limits, refusal, require,
-    wallet::Claim,
+    wallet::{self, Claim, Wallet},
 };
 use trustmesh_rules::{Directory, directory};
 use trustmesh_runtime::{Answer, Caller, Clock, Link, Process, Stream, follower::Follower, page, rpcs};
@@ -88,6 +88,11 @@ impl Registry {
 
     async fn read_ownership(&self, claim: Verified<Identity>) -> Answer<Bytes> {
         let Claim::Token { chain, registry, token } = claim.claim else { return Ok(claim.bytes().clone()) };
+        // A signature that could prove nothing is not worth a call to the node.
+        Wallet::recover(
+            &wallet::binding_message(&claim.header().mesh, &claim.header().issuer),
+            &claim.wallet_signature,
+        )?;
         let (owner, block) = self.chains.owner_of(chain, registry, token.to_be_bytes()).await?;
         let (id, mesh) = (ownership_id(&claim), claim.header().mesh.clone());
         let ownership = Ownership { identity: claim.into_signed(), owner, block };
