@@ -8,10 +8,13 @@ use trustmesh_api::{
     field,
     world::{world_service_server::WorldService, *},
 };
-use trustmesh_protocol::json;
+use trustmesh_protocol::{json, refusal};
 use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
 
 use crate::{Kit, World, turns::answer};
+
+/// One agent's actions that may be waiting for their turn, so that it cannot fill the server's room for calls.
+pub const ACTIONS_PER_AGENT: usize = 64;
 
 pub struct Api<W>(pub Arc<Kit<W>>);
 
@@ -36,8 +39,14 @@ impl<W: World> Api<W> {
     async fn act(&self, _: Caller, request: ActRequest) -> Answer<ActResponse> {
         let (kit, agent, params) =
             (self.0.clone(), field("agent", &request.agent)?, json::parse(&request.params)?);
+        let place = kit.actions.try_hold(agent).ok_or_else(|| {
+            refusal!(Overloaded, "{ACTIONS_PER_AGENT} of the agent's actions are waiting; try again shortly")
+        })?;
         // In a task of its own, so that a caller that hangs up cannot stop an action before it is stored.
-        let acting = async move { kit.act(agent, &request.action, params, request.request_id).await };
+        let acting = async move {
+            let _place = place;
+            kit.act(agent, &request.action, params, request.request_id).await
+        };
         Ok(ActResponse { result: answer(&tokio::spawn(acting.in_current_span()).await??)? })
     }
 
@@ -49,7 +58,8 @@ impl<W: World> Api<W> {
         let receipts: Vec<Bytes> =
             self.0.leave(field("agent", &request.agent)?).await?.into_iter().map(Into::into).collect();
         // The outbox sees to it in any case. Logging them here too lets the agent's next call count on them.
-        let logged = !receipts.is_empty() && self.0.client.append(receipts.clone()).await.is_ok();
+        let logged = !receipts.is_empty()
+            && self.0.client.append(receipts.clone()).await.is_ok_and(|each| each.iter().all(Result::is_ok));
         Ok(LeaveResponse { receipts, log_size: if logged { self.0.client.log_size() } else { 0 } })
     }
 

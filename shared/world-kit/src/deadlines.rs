@@ -6,7 +6,7 @@ use serde_json::json;
 use trustmesh_protocol::{Did, Timestamp};
 use trustmesh_runtime::Answer;
 
-use crate::{Kit, World, sessions::Row, turns::Also};
+use crate::{Kit, World, mesh, sessions::Row, turns::Also};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 const IN_A_ROW: u32 = 3;
@@ -15,6 +15,9 @@ const AMONG_RECENT: u32 = 5;
 const RECENT_TURNS: u32 = 20;
 
 impl<W: World> Kit<W> {
+    /// Whether an agent can be late here.
+    pub const KEEPS_TIME: bool = W::SESSION_LIMIT.is_some() || W::TURN_TIMEOUT.is_some();
+
     pub async fn keep_deadlines(self: Arc<Self>) -> anyhow::Result<()> {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
@@ -24,18 +27,29 @@ impl<W: World> Kit<W> {
         }
     }
 
-    /// Beats the pulse every few seconds. If no replica has for a while, gives every session that time back.
+    /// Beats the pulse, if it is due. If no replica has for a while, gives every session that time back.
     pub async fn make_up_for_outage(&self) -> Answer<()> {
         let beat = "WITH last AS (SELECT at FROM pulse WHERE at < now() - interval '2 seconds' FOR UPDATE),
                 beat AS (UPDATE pulse SET at = now() FROM last RETURNING (extract(epoch FROM now() - last.at) * 1000)::bigint AS gap)
-            UPDATE sessions SET started = started + gap, last_act = last_act + gap, version = version + 1 FROM beat WHERE open AND gap > 5000";
-        sqlx::query(beat).execute(&self.pool).await?;
+            UPDATE sessions SET started = least(started + gap, $1), last_act = least(last_act + gap, $1), version = version + 1
+            FROM beat WHERE open AND gap > 5000";
+        sqlx::query(beat).bind(self.client.now().millis()).execute(&self.pool).await?;
         Ok(())
     }
 
+    /// Whether time counts against the agents. It stands still while the mesh is down, since they cannot act then.
+    async fn keep_pulse(&self) -> Answer<bool> {
+        let due = "SELECT EXISTS (SELECT FROM sessions WHERE open) FROM pulse WHERE at < now() - interval '2 seconds'";
+        let due: Option<bool> = sqlx::query_scalar(due).fetch_optional(&self.pool).await?;
+        let Some(anyone_here) = due else { return Ok(true) };
+        if Self::KEEPS_TIME && anyone_here && !mesh::answers(&self.client, &self.record.slug).await {
+            return Ok(false);
+        }
+        self.make_up_for_outage().await.map(|()| true)
+    }
+
     async fn sweep(&self) -> Answer<()> {
-        self.make_up_for_outage().await?;
-        if W::SESSION_LIMIT.or(W::TURN_TIMEOUT).is_none() {
+        if !(self.keep_pulse().await? && Self::KEEPS_TIME) {
             return Ok(());
         }
         let cutoff = |limit: Option<_>| {
@@ -56,7 +70,7 @@ impl<W: World> Kit<W> {
 
     async fn time_out(&self, agent: Did) -> Answer<()> {
         // A turn that is running began in time, so it is left to finish.
-        let Ok(_lock) = tokio::time::timeout(Duration::ZERO, self.locks.hold(agent)).await else {
+        let Some(_lock) = self.locks.try_hold(agent) else {
             return Ok(());
         };
         let Some(mut row) = Row::latest(&self.pool, &agent).await?.filter(|row| row.open) else {

@@ -13,6 +13,8 @@ use crate::{Kit, World, sessions::Row, turns::own_fault};
 
 /// How soon another replica's events are noticed.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Each open stream reads the database, so one agent may not have many.
+pub const STREAMS_PER_AGENT: usize = 16;
 
 impl<W: World> Kit<W> {
     pub async fn write_events(
@@ -44,12 +46,16 @@ impl<W: World> Kit<W> {
         Row::latest(&self.pool, &agent)
             .await?
             .ok_or_else(|| refusal!(NotJoined, "the agent has never joined"))?;
+        let place = self.streams.try_hold(agent).ok_or_else(|| {
+            refusal!(Overloaded, "the agent has {STREAMS_PER_AGENT} event streams open; close one first")
+        })?;
         let next = "SELECT sequence, document FROM events WHERE sequence > $1
             AND (recipient = $2 OR (recipient IS NULL AND EXISTS (SELECT FROM sessions WHERE agent = $2 AND open)))
             ORDER BY sequence LIMIT 100";
         let (mut after, mut new_events) =
             (i64::try_from(after).unwrap_or(i64::MAX), self.new_events.subscribe());
         Ok(async_stream::try_stream! {
+            let _place = place;
             loop {
                 new_events.mark_unchanged();
                 let events: Vec<(i64, Vec<u8>)> = sqlx::query_as(next).bind(after).bind(agent.as_bytes()).fetch_all(&self.pool).await?;

@@ -8,6 +8,7 @@ mod api;
 mod deadlines;
 mod events;
 mod mesh;
+mod places;
 mod sessions;
 mod turns;
 mod world;
@@ -15,6 +16,7 @@ mod world;
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Result, ensure};
+pub use mesh::{GatewayDoor, keep_announcing};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 use tokio::sync::watch;
@@ -45,7 +47,10 @@ struct Kit<W> {
     client: Client,
     pool: PgPool,
     outbox: Outbox,
-    locks: turns::Locks,
+    /// An agent's turns run one at a time.
+    locks: places::Places<1>,
+    actions: places::Places<{ api::ACTIONS_PER_AGENT }>,
+    streams: places::Places<{ events::STREAMS_PER_AGENT }>,
     /// Told when this replica has committed events.
     new_events: watch::Sender<()>,
     draining: CancellationToken,
@@ -81,7 +86,7 @@ pub async fn start<W: World>(
         tls::public_server(&config.folder.join(tls::CERTIFICATE), &config.folder.join(tls::PRIVATE_KEY))
     });
 
-    let (locks, new_events) = Default::default();
+    let (locks, actions, streams, new_events) = Default::default();
     let kit = Arc::new(Kit {
         world,
         record,
@@ -89,6 +94,8 @@ pub async fn start<W: World>(
         pool,
         outbox,
         locks,
+        actions,
+        streams,
         new_events,
         draining: process.draining(),
     });

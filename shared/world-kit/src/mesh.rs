@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
-use trustmesh_api::{gateway::EvictRequest, status};
+use trustmesh_api::{admission::CheckRequest, gateway::EvictRequest, status};
 use trustmesh_protocol::{Did, Name, Result, documents::WorldRecord, refusal, token};
 use trustmesh_runtime::{
     Answer, Caller, Clock, Config, Connection,
@@ -56,12 +56,18 @@ pub async fn keep_announcing(client: Client, record: WorldRecord) -> anyhow::Res
             .await
             .map_or_else(|refusal| refusal.to_string(), |heard| heard.warning);
         if !trouble.is_empty() && trouble != reported {
-            tracing::warn!(trouble, "the world is not open yet");
+            tracing::warn!(trouble, "the announcement did not go through cleanly");
         }
         tokio::time::sleep(if trouble.is_empty() { HEARTBEAT } else { retry }).await;
         retry = if trouble.is_empty() { FIRST_RETRY } else { (retry * 3 / 2).min(LAST_RETRY) };
         reported = trouble;
     }
+}
+
+/// Whether an agent could reach the world through the mesh just now. A denial is as good a sign as an allow.
+pub async fn answers(client: &Client, world: &Name) -> bool {
+    let check = CheckRequest { world: world.to_string(), ..Default::default() };
+    !client.rpc().check(check).await.is_err_and(|refusal| refusal.is_transient())
 }
 
 /// A message in the outbox.
@@ -81,7 +87,9 @@ pub async fn deliver(client: Client, world: Name, letters: Vec<Vec<u8>>) -> Answ
         Letter::Receipt(receipt) => Some(receipt.clone().into()),
         Letter::Eviction { .. } => None,
     });
-    let mut logged = client.append(receipts.collect()).await?.into_iter();
+    let receipts: Vec<_> = receipts.collect();
+    let mut logged =
+        if receipts.is_empty() { Vec::new() } else { client.append(receipts).await? }.into_iter();
     let mut results = Vec::with_capacity(letters.len());
     for letter in letters {
         results.push(match letter {
@@ -101,6 +109,7 @@ pub async fn deliver(client: Client, world: Name, letters: Vec<Vec<u8>>) -> Answ
 pub struct GatewayDoor(Tokens);
 
 impl GatewayDoor {
+    /// The door of one world of the mesh that `client` is connected to.
     pub fn new(client: &Client, world: &Name, clock: Clock) -> Self {
         Self(Tokens::new(client.gateway_key(), token::gateway_call_audience(client.mesh(), world), clock))
     }

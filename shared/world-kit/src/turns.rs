@@ -1,35 +1,10 @@
 //! Running a world's methods, and storing all that comes of each in one transaction.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-};
-
 use serde_json::Value;
-use tokio::sync::{Mutex, OwnedMutexGuard};
 use trustmesh_protocol::{Did, Duration, Result, Timestamp, json, refusal, require};
 use trustmesh_runtime::{Answer, outbox::Outbox, postgres};
 
 use crate::{Kit, Turn, World, mesh::Letter, sessions::Row};
-
-/// Has each agent's turns run one at a time in this replica, while other agents' go on.
-#[derive(Debug, Default)]
-pub struct Locks(parking_lot::Mutex<HashMap<Did, Weak<Mutex<()>>>>);
-
-impl Locks {
-    pub async fn hold(&self, agent: Did) -> OwnedMutexGuard<()> {
-        let lock = {
-            let mut locks = self.0.lock();
-            if locks.len() == locks.capacity() {
-                locks.retain(|_, lock| lock.strong_count() > 0);
-            }
-            let lock = locks.get(&agent).and_then(Weak::upgrade).unwrap_or_default();
-            locks.insert(agent, Arc::downgrade(&lock));
-            lock
-        };
-        lock.lock_owned().await
-    }
-}
 
 /// What is stored with a turn, besides the session and the turn's own events and receipts.
 pub enum Also<'a> {
@@ -52,7 +27,7 @@ impl<W: World> Kit<W> {
                     require!(
                         started < most.into(),
                         QuotaExhausted,
-                        "an agent may start {most} sessions in 24 hours"
+                        "an agent may start {most} sessions in 24 hours; join again when the first of them is a day old"
                     );
                 }
                 let mut row = Row {
@@ -74,6 +49,10 @@ impl<W: World> Kit<W> {
 
     pub async fn act(&self, agent: Did, action: &str, params: Value, request_id: String) -> Answer<Value> {
         let _lock = self.locks.hold(agent).await;
+        // This may be the first call after an outage, and must not be judged late for it.
+        if Self::KEEPS_TIME {
+            self.make_up_for_outage().await?;
+        }
         // The session is read first: if another replica answers this request meanwhile, saving will fail.
         let row = Row::open(&self.pool, &agent).await;
         let first = sqlx::query_scalar("SELECT result FROM results WHERE agent = $1 AND request_id = $2");

@@ -45,7 +45,7 @@ pub trait World: Send + Sync + 'static {
 pub struct Turn {
     /// The agent.
     pub agent: Did,
-    /// The time since it joined, less any time that the world was down.
+    /// The time since it joined, less any outage of the world or, if it has a time limit, of the mesh.
     pub elapsed: Duration,
     /// The agent's name for the action; empty outside [`World::act`].
     pub request_id: String,
