@@ -1,0 +1,175 @@
+//! Wallets, and the seats that they limit.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use futures::future::join_all;
+use serde_json::Value;
+use trustmesh_api::registry::GetBindingRequest;
+use trustmesh_protocol::{
+    Verified,
+    checkpoint::LogProof,
+    documents::{Identity, Policy, Suspension},
+    require,
+    wallet::WalletKey,
+};
+use trustmesh_world_kit::{Turn, World};
+
+use super::*;
+
+const ONE_PER_WALLET: &str = "world = 'club'\n[join]\nmax_agents_per_wallet = 1";
+
+async fn agent_of(mesh: &Mesh, wallet: &WalletKey) -> Client {
+    let agent = mesh.stranger();
+    agent.bind_wallet(1, wallet).await.unwrap();
+    agent
+}
+
+async fn claim(agent: &Client, claim: &str, wallet_signature: String) -> Result<u64> {
+    agent.submit(Identity { claim: claim.parse().unwrap(), wallet_signature }).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_wallet_gets_one_seat_however_it_is_written() {
+    let mesh = Mesh::start().await;
+    let _worlds = (mesh.world(ONE_PER_WALLET).await, mesh.world("world = 'square'").await);
+    let wallet = WalletKey::generate();
+    let address = wallet.wallet().to_string();
+
+    // A claim without the wallet's consent, or with its consent to another agent, binds nothing.
+    let (first, second, pretender) = (mesh.stranger(), mesh.stranger(), mesh.stranger());
+    let account = format!("eip155:8453:{address}");
+    for signature in
+        [WalletKey::generate().sign(&pretender.wallet_message()), wallet.sign(&first.wallet_message())]
+    {
+        assert_eq!(reason(claim(&pretender, &account, signature).await), Reason::WalletProofInvalid);
+    }
+    assert_eq!(
+        reason(claim(&pretender, &account, format!("0x{}", "ab".repeat(96))).await),
+        Reason::WalletUnsupported
+    );
+    assert_eq!(reason(pretender.join("club").await), Reason::AdmissionDenied);
+
+    let message = mesh.cli(&first, &["wallet", "message"]).ok();
+    mesh.cli(&first, &["wallet", "bind", &account, &wallet.sign(message.trim_end())]).ok();
+    assert_eq!(mesh.cli(&first, &["wallet", "show"]).ok().trim_end(), address);
+    // Another chain, lower case, and a `v` of 0 or 1.
+    let mut signature = hex::decode(&wallet.sign(&second.wallet_message())[2..]).unwrap();
+    signature[64] -= 27;
+    claim(&second, &format!("eip155:1:{}", address.to_lowercase()), hex::encode(signature)).await.unwrap();
+    assert_eq!(reason(second.bind_wallet(1, &WalletKey::generate()).await), Reason::StateConflict);
+
+    let request = GetBindingRequest { agent: first.did().to_string(), min_log_size: 0 };
+    let binding = pretender.rpc().get_binding(request).await.unwrap();
+    let identity = Verified::<Identity>::parse(&binding.entry.unwrap().document).unwrap();
+    assert_eq!((identity.header().issuer, identity.claim.to_string()), (first.did(), account));
+    let proof: LogProof = binding.proof.parse().unwrap();
+    proof.verify(identity.leaf_hash(), std::slice::from_ref(first.log_key())).unwrap();
+
+    first.join("club").await.unwrap();
+    first.join("club").await.unwrap();
+    assert_eq!(reason(second.join("club").await), Reason::AdmissionDenied);
+    agent_of(&mesh, &WalletKey::generate()).await.join("club").await.unwrap();
+    assert_eq!(seated(&mesh, "club").await.len(), 2);
+    for agent in [&first, &second, &pretender] {
+        agent.join("square").await.unwrap();
+    }
+
+    first.leave("club").await.unwrap();
+    second.join("club").await.unwrap();
+    for caller in [&first, &second] {
+        assert_eq!(reason(evict(caller, "club", &second).await), Reason::PermissionDenied);
+    }
+    assert_eq!(reason(first.join("club").await), Reason::AdmissionDenied);
+    assert!(evict(&mesh.admin, "club", &second).await.unwrap());
+    assert_eq!(reason(second.state("club").await), Reason::NotJoined);
+    first.join("club").await.unwrap();
+
+    // A suspended agent's seat counts against its wallet, even after eviction, until the suspension is lifted.
+    let suspension =
+        |suspended| Suspension { key: Some(first.did()), wallet: None, suspended, note: "spam".into() };
+    mesh.admin.submit(suspension(true)).await.unwrap();
+    assert_eq!(reason(first.join("club").await), Reason::Suspended);
+    assert_eq!(reason(second.join("club").await), Reason::AdmissionDenied);
+    assert!(evict(&mesh.admin, "club", &first).await.unwrap());
+    first.leave("club").await.unwrap();
+    assert!(!seated(&mesh, "club").await.contains(&first.did().to_string()));
+    assert_eq!(reason(second.join("club").await), Reason::AdmissionDenied);
+    mesh.admin.submit(suspension(false)).await.unwrap();
+    second.join("club").await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn fifty_agents_of_a_wallet_get_one_seat_through_two_replicas() {
+    let mesh = Mesh::start().await;
+    let _worlds =
+        (mesh.world(ONE_PER_WALLET).await, mesh.world("world = 'hall'\n[join]\nmax_agents = 7").await);
+    let (_admission, admission) = replica(&mesh, Service::Admission, |_| {}).await;
+    let (_gateway, gateway) =
+        replica(&mesh, Service::Gateway, |config| drop(config.peers.insert(Service::Admission, admission)))
+            .await;
+    let doors = [mesh.admin.clone(), reconnect(&mesh, &mesh.admin, |options| options.url = gateway).await];
+    let wallet = WalletKey::generate();
+    let agents: Vec<_> = (0..50).map(|nth| doors[nth % 2].with_key(Key::generate())).collect();
+    for bound in join_all(agents.iter().map(|agent| agent.bind_wallet(1, &wallet))).await {
+        bound.unwrap();
+    }
+
+    for (world, seats) in [("club", 1), ("hall", 7)] {
+        let joins = join_all(agents.iter().map(|agent| agent.join(world))).await;
+        let denials: Vec<_> = joins.into_iter().filter_map(|join| Some(join.err()?.reason)).collect();
+        assert_eq!(denials, vec![Reason::AdmissionDenied; 50 - seats]);
+        assert_eq!(seated(&mesh, world).await.len(), seats);
+    }
+}
+
+/// Turns agents away while it is shut.
+struct Shop(Arc<AtomicBool>);
+
+impl World for Shop {
+    type Session = ();
+
+    fn join(&self, _: &mut Turn) -> Result<()> {
+        require!(self.0.load(Ordering::SeqCst), StateConflict, "the shop is shut");
+        Ok(())
+    }
+
+    async fn act(&self, _: &mut (), _: &str, params: Value, _: &mut Turn) -> Result<Value> {
+        Ok(params)
+    }
+
+    fn state(&self, _: &(), _: &Turn) -> Value {
+        Value::Null
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failed_join_frees_the_seat_and_an_outage_does_not() {
+    let mesh = Mesh::start().await;
+    let (open, policy) =
+        (Arc::new(AtomicBool::new(false)), Policy::from_toml(ONE_PER_WALLET.as_bytes()).unwrap());
+    let world = mesh.host(&mesh.admin, Shop(open.clone()), "trade".parse().unwrap(), policy).await.unwrap();
+    let wallet = WalletKey::generate();
+    let (first, second) = (agent_of(&mesh, &wallet).await, agent_of(&mesh, &wallet).await);
+    assert_eq!(reason(first.join("club").await), Reason::StateConflict);
+    open.store(true, Ordering::SeqCst);
+    second.join("club").await.unwrap();
+
+    // The world has ended the session, and the mesh has yet to hear of it.
+    let leave = trustmesh_api::world::LeaveRequest { agent: second.did().to_string() };
+    dial(&world).await.leave(bearing(&gateway_token(&mesh, "club"), leave)).await.unwrap();
+    open.store(false, Ordering::SeqCst);
+    assert_eq!(reason(second.join("club").await), Reason::StateConflict);
+    open.store(true, Ordering::SeqCst);
+    first.join("club").await.unwrap();
+
+    drop(world);
+    let (first, late) = (impatient(&mesh, &first).await, agent_of(&mesh, &WalletKey::generate()).await);
+    eventually("the world is down", async || first.state("club").await.err()).await;
+    assert_eq!(reason(first.join("club").await), Reason::Unavailable);
+    assert_eq!(reason(first.leave("club").await), Reason::Unavailable);
+    assert_eq!(reason(impatient(&mesh, &late).await.join("club").await), Reason::Unavailable);
+    assert_eq!(seated(&mesh, "club").await, [first.did().to_string()]);
+}
