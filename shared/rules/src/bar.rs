@@ -60,7 +60,7 @@ impl Bar {
         }
     }
 
-    fn by_trust(&self, facts: &Facts) -> Result<Score> {
+    pub(crate) fn by_trust(&self, facts: &Facts) -> Result<Score> {
         let Self { trust: needed, window: Window { span, .. }, floor, .. } = self;
         let enough =
             facts.trust.filter(|trust| trust.receipts >= self.receipts && trust.issuers >= self.issuers);
@@ -90,7 +90,7 @@ impl Bar {
         Ok(measured)
     }
 
-    fn by_reputation(&self, facts: &Facts) -> Option<Score> {
+    pub(crate) fn by_reputation(&self, facts: &Facts) -> Option<Score> {
         let recent = facts.trust.map(|trust| trust.lowest);
         let lasting = facts.reputation.get(&Name::EXECUTION).copied().flatten();
         let clean = recent.into_iter().chain(lasting).all(|score| score >= Score::NEUTRAL.max(self.floor));

@@ -40,19 +40,28 @@ impl Conduct {
 
     /// The receipt about the decision with this `id`, and the receipt's own `id`, which makes it the only one of its kind.
     pub fn receipt(self, id: &str, agent: Did, world: Name) -> (String, Receipt) {
-        let (step, outcome, score) = match self {
-            Self::Clean => ("outcome", Outcome::Success, 0.95),
-            Self::Failed => ("outcome", Outcome::Failure, 0.70),
-            Self::Waiting => ("request", Outcome::Partial, 0.75),
-            Self::OverLimit => ("request", Outcome::Failure, 0.35),
-            Self::Unauthorized => ("request", Outcome::Failure, 0.15),
-            Self::MisusedGrant => ("misuse", Outcome::Failure, 0.20),
-        };
+        let (step, outcome, score) = self.terms();
         let receipt = Receipt {
             world: Some(world),
             task_id: Some(id.to_owned()),
             ..Receipt::new(ReceiptType::Execution, agent, Name::EXECUTION, outcome, score)
         };
         (format!("{id}/{step}"), receipt)
+    }
+
+    /// What its receipt is worth.
+    pub fn score(self) -> f64 {
+        self.terms().2
+    }
+
+    fn terms(self) -> (&'static str, Outcome, f64) {
+        match self {
+            Self::Clean => ("outcome", Outcome::Success, 0.95),
+            Self::Failed => ("outcome", Outcome::Failure, 0.70),
+            Self::Waiting => ("request", Outcome::Partial, 0.75),
+            Self::OverLimit => ("request", Outcome::Failure, 0.35),
+            Self::Unauthorized => ("request", Outcome::Failure, 0.15),
+            Self::MisusedGrant => ("misuse", Outcome::Failure, 0.20),
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::{cell::LazyCell, collections::BTreeMap};
 use serde_json::Value;
 use trustmesh_protocol::{
     Did, Name, Reason, Refusal, Result, Score, Timestamp,
-    documents::{ActionRule, DisclosureMode, Facts, JoinRule, Link, Policy, Request, Verdict},
-    refusal, require,
+    documents::{ActionRule, DisclosureMode, Facts, JoinRule, Limit, Link, Policy, Request, Verdict},
+    json, refusal, require,
 };
 
 use crate::{Bar, scores::Question};
@@ -14,7 +14,7 @@ use crate::{Bar, scores::Question};
 /// Every decision records it. It goes up whenever the same facts could get another verdict.
 pub const RULES_VERSION: u32 = 1;
 /// The most delegations in a route.
-const MAX_LINKS: usize = 6;
+pub(crate) const MAX_LINKS: usize = 6;
 /// What each delegation costs a route's trust, in hundredths.
 const LINK_COST: u16 = 5;
 
@@ -43,7 +43,7 @@ pub fn question(policy: Option<&Policy>, request: &Request) -> Question {
 pub fn checked_params(policy: Option<&Policy>, action: &str, params: &str) -> BTreeMap<String, Option<f64>> {
     let limited =
         policy.and_then(|policy| policy.actions.get(action)).into_iter().flat_map(|rule| rule.limits.keys());
-    let params = LazyCell::new(|| serde_json::from_str::<Value>(params).unwrap_or_default());
+    let params = LazyCell::new(|| json::parse::<Value>(params.as_bytes()).unwrap_or_default());
     limited.map(|name| (name.clone(), params[name].as_f64())).collect()
 }
 
@@ -94,7 +94,11 @@ fn check(
         ));
     }
     match request {
-        Request::Action(request) => check_limits(rule, &request.checked)?,
+        Request::Action(request) => {
+            for (name, limit) in &rule.limits {
+                check_limit(name, limit, request.checked.get(name).copied().flatten())?;
+            }
+        }
         Request::Delegation(request) => {
             require!(
                 facts.route.len() < MAX_LINKS,
@@ -127,17 +131,18 @@ pub(crate) fn holds_authority(rule: &ActionRule, agent: &Did, route: &[Link]) ->
     rule.agents.as_ref().is_none_or(|agents| agents.contains(source))
 }
 
-fn check_limits(rule: &ActionRule, checked: &BTreeMap<String, Option<f64>>) -> Result<()> {
-    for (name, limit) in &rule.limits {
-        let value = checked.get(name).copied().flatten();
-        let value = value.ok_or_else(|| {
-            refusal!(ParameterOverLimit, "{name:?} is limited, so it must be there, as a number")
-        })?;
-        let (min, max) = (limit.min.unwrap_or(f64::MIN), limit.max.unwrap_or(f64::MAX));
-        require!(value <= max, ParameterOverLimit, "{name:?} is {value}; the most is {max}");
-        require!(value >= min, ParameterOverLimit, "{name:?} is {value}; the least is {min}");
-    }
+pub(crate) fn check_limit(name: &str, limit: &Limit, value: Option<f64>) -> Result<()> {
+    let value = value.ok_or_else(|| {
+        refusal!(ParameterOverLimit, "{name:?} is limited, so it must be there, as a number")
+    })?;
+    let (min, max) = (limit.min.unwrap_or(f64::MIN), limit.max.unwrap_or(f64::MAX));
+    require!(value <= max, ParameterOverLimit, "{name:?} is {value}; the most is {max}");
+    require!(value >= min, ParameterOverLimit, "{name:?} is {value}; the least is {min}");
     Ok(())
+}
+
+pub(crate) fn way_to_earn(category: &Name) -> &'static str {
+    if *category == Name::BENCHMARK { "join the benchmark world" } else { "work in a world of that category" }
 }
 
 /// The trust of a route whose last agent stands at `own`; `None` if a delegator was never measured.
@@ -173,11 +178,7 @@ fn check_join(rule: &JoinRule, agent: &Did, facts: &Facts) -> Result<()> {
     }
     for (category, needed) in &rule.min_reputation {
         let measured = facts.reputation.get(category).copied().flatten().ok_or_else(|| {
-            let way = if *category == Name::BENCHMARK {
-                "join the benchmark world"
-            } else {
-                "work in a world of that category"
-            };
+            let way = way_to_earn(category);
             refusal!(
                 Unproven,
                 "no evidence in {category}, where the world asks for {needed}; {way} to earn a receipt"

@@ -11,9 +11,13 @@ pub mod trust;
 mod bar;
 mod conduct;
 mod decide;
+mod explain;
+mod reach;
 
 pub use bar::Bar;
 pub use conduct::Conduct;
 pub use decide::{RULES_VERSION, Ruling, checked_params, decide, question};
 pub use directory::Directory;
+pub use explain::{Finding, explain};
+pub use reach::out_of_reach;
 pub use scores::Scores;

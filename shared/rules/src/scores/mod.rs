@@ -33,6 +33,13 @@ pub struct Window {
     pub without_waiting: bool,
 }
 
+impl Window {
+    /// Whether receipts of a category count.
+    pub fn takes_in(&self, category: &Name) -> bool {
+        self.categories.as_ref().map_or(*category != Name::BENCHMARK, |named| named.contains(category))
+    }
+}
+
 /// The scores that a decision needs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Question {
@@ -154,11 +161,7 @@ impl Scores {
         let counts = |track: &&Track| {
             let named =
                 |keys: &BTreeSet<Did>| keys.iter().any(|key| self.directory.counts_as(key) == track.issuer);
-            window.issuers.as_ref().is_none_or(named)
-                && window
-                    .categories
-                    .as_ref()
-                    .map_or(track.category != Name::BENCHMARK, |it| it.contains(&track.category))
+            window.issuers.as_ref().is_none_or(named) && window.takes_in(&track.category)
         };
         tracks.iter().filter(counts).flat_map(move |track| track.recent(window, now))
     }

@@ -74,6 +74,12 @@ impl Reputation {
         (0..3650).find(|&days| self.parts.is_empty() || self.after(Duration::days(days.into())) < bar)
     }
 
+    /// The most that one issuer's word alone can give.
+    pub fn ceiling_of_one_issuer(stage: Stage) -> Score {
+        let weight = ISSUER_CAPS[0] * stage.weight();
+        Score::nearest((1.0 + weight) / (2.0 + weight))
+    }
+
     fn after(&self, wait: Duration) -> Score {
         let fade = libm::exp2(-(wait.millis() as f64) / HALF_LIFE.millis() as f64);
         let mean = |cap: f64| {
