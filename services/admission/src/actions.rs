@@ -27,14 +27,14 @@ impl Admission {
                 Err(refusal) => results[place].refusal = Some(refusal.into()),
             }
         }
-        let (decisions, log_size) = self.decide_all(&mut askings).await?;
+        let (decisions, mut log_size) = self.decide_all(&mut askings).await?;
 
         let (mut carried, mut granted) = (Vec::new(), Vec::new());
         for ((result, asking), (place, carry)) in decisions.iter().zip(&askings).zip(places) {
             let matched = match result {
                 Ok((case, decided)) => {
                     results[place].decision = Some(decided.message());
-                    self.follow_up(case, decided, asking).await?.map(|()| decided)
+                    self.follow_up(case, decided, asking, &mut log_size).await?.map(|()| decided)
                 }
                 Err(refusal) => Err(refusal.clone()),
             };
@@ -64,19 +64,25 @@ impl Admission {
     }
 
     /// Refuses a request that is not the one which was decided under its id, and files one that needs approval.
-    async fn follow_up(&self, case: &Case, decided: &Decided, asking: &Asking) -> Answer<Result<()>> {
+    async fn follow_up(
+        &self,
+        case: &Case,
+        decided: &Decided,
+        asking: &Asking,
+        log_size: &mut u64,
+    ) -> Answer<Result<()>> {
         let decision = &decided.decision;
         if !matches!(&case.request, Request::Action(request) if decided.is_for(&request.action, request.params_digest))
         {
-            if decided.could_be_redeemed()
-                && case.facts.seated
-                && case.records(decision)
-                && case.records(&case.decide())
-            {
+            // A request that was denied, or that no approver has said yes to, never was a grant.
+            let granted = self.directory.read(*log_size, |directory, _| {
+                Ok(directory.grant_ends(decision, decided.index, decided.at, self.clock.now()).is_ok())
+            });
+            if granted.await? && case.facts.seated && case.records(decision) && case.records(&case.decide()) {
                 let receipt =
                     self.sign_receipt(Conduct::MisusedGrant, &case.id, case.agent, case.world.clone())?;
                 // A second misuse of one grant meets the first one's receipt, and is refused as a conflict.
-                self.ledger.commit(vec![vec![receipt]]).await?;
+                *log_size = self.ledger.commit(vec![vec![receipt]]).await?.1;
             }
             let id = &asking.request_id;
             return Ok(Err(refusal!(

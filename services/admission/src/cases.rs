@@ -24,7 +24,15 @@ pub enum Wish {
 impl Wish {
     pub fn act(action: String, params: &[u8]) -> Result<Self> {
         limits::identifier("action", &action)?;
-        Ok(Self::Act { action, params: trustmesh_api::params(params)? })
+        let params = trustmesh_api::params(params)?;
+        // serde_json reads such an object as the JSON in its string, so the limits and an approver could be shown
+        // other values than the resource gets.
+        require!(
+            !params.contains(r#"{"$serde_json::private::"#),
+            JsonInvalid,
+            "`params`: keys that start with `$serde_json::private::` are reserved"
+        );
+        Ok(Self::Act { action, params })
     }
 }
 

@@ -7,7 +7,7 @@ use trustmesh_protocol::{
     documents::{Decision, Request, Verdict},
     refusal,
 };
-use trustmesh_rules::Conduct;
+use trustmesh_rules::{Conduct, Directory};
 use trustmesh_runtime::Answer;
 
 use crate::{
@@ -52,6 +52,28 @@ impl Decided {
     /// Whether it is a grant, or could have become one since it was logged.
     pub fn could_be_redeemed(&self) -> bool {
         self.decision.lets_through() || (!self.fresh && self.decision.verdict == Verdict::Pending)
+    }
+
+    /// Until when it can be redeemed, or why it cannot. A request that waits for an approver dies as a grant does.
+    pub fn ends(
+        &self,
+        directory: &Directory,
+        seated: impl Fn(&Did, u64) -> bool,
+        now: Timestamp,
+    ) -> Result<Timestamp> {
+        let ends = directory.grant_ends(&self.decision, self.index, self.at, now);
+        // The sequencer has just checked a fresh one, in log order, so only the others need a second look.
+        if !self.fresh && (ends.is_ok() || is_waiting(&ends)) {
+            directory.still_good(&self.decision, self.index, seated, now)?;
+        }
+        ends
+    }
+
+    /// The seats that [`Decided::ends`] asks about.
+    pub fn seats(&self) -> impl Iterator<Item = (&Name, &Did)> {
+        let Decision { agent, world, facts, .. } = &self.decision;
+        let agents = facts.route.iter().map(|link| &link.agent).chain([agent]);
+        agents.filter(|_| !self.fresh).map(move |agent| (world, agent))
     }
 
     /// The refusal that the agent gets, unless it is let through.
@@ -155,6 +177,11 @@ impl Admission {
         let group = [signed.bytes().clone()].into_iter().chain(receipt).collect();
         Ok((signed, group))
     }
+}
+
+/// Whether all that stands in the way is an approver's answer.
+pub fn is_waiting<T>(result: &Result<T>) -> bool {
+    result.as_ref().is_err_and(|why| why.reason == Reason::ApprovalPending)
 }
 
 pub fn overtaken_too_often() -> Refusal {

@@ -26,29 +26,21 @@ impl Admission {
     /// Whether each decision is a grant that holds now, in a log of at least `log_size`; and if so, whether
     /// it can earn a receipt.
     pub async fn holding(&self, decisions: &[&Decided], log_size: u64) -> Answer<Vec<Result<bool>>> {
-        // The sequencer has just checked a fresh one, in log order, so only the others need a second look.
-        let earlier = decisions.iter().filter(|decided| !decided.fresh).map(|decided| &decided.decision);
-        let agents = earlier.flat_map(|it| {
-            it.facts.route.iter().map(|link| &link.agent).chain([&it.agent]).map(|agent| (&it.world, agent))
-        });
-        let held = seats::Query::of(agents);
+        let held = seats::Query::of(decisions.iter().flat_map(|decided| decided.seats()));
         let held = held.run(&self.pool).await?;
         let log_size = if decisions.iter().all(|decided| decided.fresh) { 0 } else { log_size };
         let read = self.directory.read(log_size, |directory, _| {
             let now = self.clock.now();
             let holds = |decided: &&Decided| {
-                let Decided { decision, index, at, fresh, .. } = decided;
-                let ends = directory
-                    .grant_ends(decision, *index, *at, now)
+                let decision = &decided.decision;
+                let ends = decided
+                    .ends(directory, held.in_world(&decision.world), now)
                     .map_err(|refusal| decided.cite(refusal))?;
                 require!(
                     now <= ends,
                     GrantExpired,
                     "the grant ended at {ends}; ask again under a new request id"
                 );
-                if !fresh {
-                    directory.still_good(decision, *index, held.in_world(&decision.world), now)?;
-                }
                 Ok(Conduct::is_recorded(decision, &directory.world(&decision.world)?.record.category))
             };
             Ok(decisions.iter().map(holds).collect())

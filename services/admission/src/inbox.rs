@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use trustmesh_api::admission::{self, ListApprovalsResponse, WaitingRequest};
-use trustmesh_protocol::{Did, Reason, Signed, documents::Decision, limits};
+use trustmesh_protocol::{Did, Signed, documents::Decision, limits};
 use trustmesh_rules::directory::APPROVAL_WAIT;
 use trustmesh_runtime::Answer;
 
-use crate::{Admission, decisions::Decided};
+use crate::{
+    Admission,
+    decisions::{Decided, is_waiting},
+    seats,
+};
 
 /// How long one call waits for an answer; under every timeout between here and the agent.
 const LONG_POLL: Duration = Duration::from_secs(20);
@@ -50,7 +54,8 @@ impl Admission {
             let (index, document, params): (i64, Vec<u8>, Vec<u8>) = row;
             let (index, decision) = (index as u64, Signed::<Decision>::parse(&document)?);
             let open = self.directory.read(0, |it, _| {
-                Ok(it.answer(index).is_none() && it.require_approver(&approver, &decision).is_ok())
+                let alive = it.still_good(&decision, index, |_, _| true, self.clock.now()).is_ok();
+                Ok(alive && it.answer(index).is_none() && it.require_approver(&approver, &decision).is_ok())
             });
             if open.await? {
                 bytes += document.len() + params.len();
@@ -72,15 +77,15 @@ impl Admission {
     /// Waits for a decision to become a grant, and gives the size of the log in which it is one.
     pub async fn await_answer(&self, decided: &Decided, mut log_size: u64) -> Answer<u64> {
         let deadline = tokio::time::Instant::now() + LONG_POLL;
+        let held = seats::Query::of(decided.seats()).run(&self.pool).await?;
         loop {
-            let Decided { decision, index, at, .. } = decided;
+            let seated = held.in_world(&decided.decision.world);
             let ends;
             (ends, log_size) = self
                 .directory
-                .read(log_size, |it, size| Ok((it.grant_ends(decision, *index, *at, self.clock.now()), size)))
+                .read(log_size, |it, size| Ok((decided.ends(it, seated, self.clock.now()), size)))
                 .await?;
-            let waiting = ends.as_ref().is_err_and(|why| why.reason == Reason::ApprovalPending);
-            if !waiting
+            if !is_waiting(&ends)
                 || tokio::time::timeout_at(deadline, self.directory.reaches(log_size + 1)).await.is_err()
             {
                 return Ok(ends.map(|_| log_size)?);

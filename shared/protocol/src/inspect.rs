@@ -8,7 +8,7 @@ use crate::{
     Body, Content, Did, Entry, Header, Refusal, Result, Signed, Timestamp, Verified,
     checkpoint::LogProof,
     disclosure::{self, CLOCK_SKEW, Disclosure, Statement},
-    documents::{Announcement, Event, Login, WorldRecord},
+    documents::{Announcement, Event, Login, ThresholdProof, WorldRecord},
     json::{self, Fields},
     limits, merkle,
     note::VerifierKey,
@@ -134,6 +134,7 @@ fn native(schema: &str, document: &[u8], given: Given<'_>) -> Result<Inspection>
         }
         WorldRecord::SCHEMA => signed::<WorldRecord>(document, given, |_| Ok(Vec::new()))?,
         Announcement::SCHEMA => signed(document, given, check_announcement)?,
+        ThresholdProof::SCHEMA => signed::<ThresholdProof>(document, given, |_| Ok(Vec::new()))?,
         Event::SCHEMA => signed::<Event>(document, given, |_| Ok(Vec::new()))?,
         _ => signed(document, given, |entry| Ok(entry_warnings(entry, given.now)))?,
     };

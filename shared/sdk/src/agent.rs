@@ -1,18 +1,18 @@
-//! What an agent does: prove a wallet, join, act, listen and leave.
+//! What an agent does: prove a wallet, join, check, act, delegate, listen and leave.
 
 use bytes::Bytes;
 use futures::Stream;
 use serde::Serialize;
 use serde_json::Value;
 use trustmesh_api::{
-    admission::{self, AwaitApprovalRequest},
-    gateway::{ActRequest, EventsRequest, JoinRequest, LeaveRequest, StateRequest},
+    admission::{self, AwaitApprovalRequest, CheckRequest, CheckResponse, DelegateRequest},
+    gateway::{ActRequest, DecideRequest, EventsRequest, JoinRequest, LeaveRequest, StateRequest},
     ledger::GetCheckpointRequest,
     status,
 };
 use trustmesh_protocol::{
-    Reason, Refusal, Result, Verified,
-    documents::{Event, Identity, Receipt},
+    Did, Reason, Refusal, Result, Timestamp, Verified,
+    documents::{Decision, Event, Identity, Receipt},
     json, require,
     wallet::{self, Claim, WalletKey},
 };
@@ -91,6 +91,47 @@ impl Client {
         };
         let acted = self.rpc().act(request).await?;
         Ok(Acted { decision: acted.decision.unwrap_or_default(), result: world_json(&acted.result)? })
+    }
+
+    /// The verdict that an action would get, with no grant, no log entry and no penalty.
+    pub async fn check(&self, world: &str, action: &str, params: &impl Serialize) -> Result<CheckResponse> {
+        let (world, action, params) =
+            (world.to_owned(), action.to_owned(), json::to_canonical(params)?.into());
+        self.rpc().check(CheckRequest { world, action, params, min_log_size: 0 }).await
+    }
+
+    /// Asks for a grant, to hand its `id` to a resource that redeems it by itself.
+    pub async fn grant(
+        &self,
+        request_id: &str,
+        world: &str,
+        action: &str,
+        params: &impl Serialize,
+    ) -> Result<admission::Decision> {
+        let (world, action, request_id) = (world.to_owned(), action.to_owned(), request_id.to_owned());
+        let params = json::to_canonical(params)?.into();
+        let request = DecideRequest { world, action, params, request_id, min_log_size: 0 };
+        Ok(self.rpc().decide(request).await?.decision.unwrap_or_default())
+    }
+
+    /// Lets another agent take these actions until a time. Gives each one's decision, allow or deny, with its index.
+    pub async fn delegate(
+        &self,
+        world: &str,
+        actions: &[impl ToString],
+        to: Did,
+        until: Timestamp,
+    ) -> Result<Vec<(u64, Verified<Decision>)>> {
+        let request = DelegateRequest {
+            world: world.to_owned(),
+            actions: actions.iter().map(ToString::to_string).collect(),
+            to: to.to_string(),
+            until: until.to_string(),
+            request_id: new_id(),
+            min_log_size: 0,
+        };
+        let decisions = self.rpc().delegate(request).await?.decisions;
+        decisions.iter().map(|it| Ok((it.index, Verified::parse(&it.document)?))).collect()
     }
 
     /// Waits, up to the hour, until an approver says yes to a request that got `APPROVAL_PENDING`. Then send it again.

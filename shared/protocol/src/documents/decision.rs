@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Mode;
 use crate::{
-    Body, Did, Digest, Header, Name, Reason, Refusal, Result, Score, Timestamp, require, text::is_default,
-    wallet::Wallet,
+    Body, Did, Digest, Duration, Header, Name, Reason, Refusal, Result, Score, Timestamp, require,
+    text::is_default, wallet::Wallet,
 };
 
 keywords! {
@@ -256,4 +256,69 @@ pub struct DelegationEnd {
 
 impl Body for DelegationEnd {
     const SCHEMA: &str = "trustmesh.delegation-end.v1";
+}
+
+/// Its signer's word on the trust that a mesh measured for an agent, and the bars that this cleared. It is never logged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ThresholdProof {
+    /// The agent.
+    pub subject: Did,
+    /// How far back `measured` looks.
+    pub window: Duration,
+    /// The size of the log from which it was computed.
+    pub log_size: u64,
+    /// Its trust, if there was any evidence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub measured: Option<TrustFacts>,
+    /// What its platform claims, which no bar looks at.
+    #[serde(skip_serializing_if = "is_default")]
+    pub declared: Option<Score>,
+    /// Each bar that it was held against.
+    pub bars: Vec<Threshold>,
+}
+
+/// How an agent stood against one bar.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Threshold {
+    /// A severity, or `WORLD/ACTION`.
+    pub name: String,
+    /// The trust needed.
+    pub needed: Score,
+    /// Over this span.
+    pub window: Duration,
+    /// The reputation that may stand in for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub or_reputation: Option<Score>,
+    /// Whether the agent cleared it.
+    pub cleared: bool,
+    /// Why not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub why: Option<Reason>,
+    /// The scores that were looked at.
+    pub facts: Facts,
+}
+
+impl Body for ThresholdProof {
+    const SCHEMA: &str = "trustmesh.threshold-proof.v1";
+
+    fn validate(&self, _: &Header) -> Result<()> {
+        for Threshold { name, needed, or_reputation, cleared, why, facts, .. } in &self.bars {
+            require!(
+                *cleared == why.is_none(),
+                DocumentInvalid,
+                "{name:?} is either `cleared` or says `why` not"
+            );
+            let best = facts.reputation.values().flatten().max();
+            let reaches = facts.trust.is_some_and(|trust| trust.score >= *needed)
+                || best.zip(*or_reputation).is_some_and(|(best, bar)| *best >= bar);
+            require!(
+                !cleared || reaches,
+                DocumentInvalid,
+                "{name:?} is `cleared`, but no score in its `facts` reaches it"
+            );
+        }
+        Ok(())
+    }
 }

@@ -9,7 +9,7 @@ use trustmesh_protocol::{
 
 use super::{Delegation, Directory, World};
 use crate::{
-    Bar,
+    Bar, Conduct,
     decide::{holds_authority, route_trust},
 };
 
@@ -167,13 +167,22 @@ impl Directory {
         route.iter().try_for_each(|link| self.link_holds(link, seated))
     }
 
-    /// Refuses an allow that the log has overtaken since its facts were read. Seats are admission's to know.
+    /// Refuses an allow or a penalty that the log has overtaken since its facts were read. Seats are admission's to know.
     pub(super) fn check_decision(&self, decision: &Decision, now: Timestamp) -> Result<()> {
-        if !may_go_ahead(decision) {
+        let conduct = Conduct::of_asking(decision);
+        if !may_go_ahead(decision) && conduct.is_none() {
             return Ok(());
         }
-        let current = self.world(&decision.world)?.policy_index() == decision.policy;
-        require!(current, DecisionOvertaken, "the world has a newer policy");
+        let world = self.world(&decision.world)?;
+        require!(world.policy_index() == decision.policy, DecisionOvertaken, "the world has a newer policy");
+        if !may_go_ahead(decision) {
+            // A delegate acts on another's word, so it has no log size to make admission wait for.
+            let mut routes =
+                decision.request.action().into_iter().flat_map(|it| self.routes(world, it, &decision.agent));
+            let delegated = conduct == Some(Conduct::Unauthorized) && routes.next().is_some();
+            require!(!delegated, DecisionOvertaken, "the action has been delegated to the agent since");
+            return Ok(());
+        }
         require!(
             !self.discounted_since(decision.facts.log_size),
             DecisionOvertaken,
