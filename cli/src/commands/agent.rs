@@ -211,6 +211,9 @@ pub struct Disclose {
     /// Whom it is for: MESH/worlds/SLUG for a join there [default: this mesh]
     #[arg(long)]
     audience: Option<String>,
+    /// Leave out the proofs and the checkpoint, for a mesh that does not have this one as a peer
+    #[arg(long)]
+    no_proofs: bool,
     /// Write it here, and not to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -221,7 +224,11 @@ pub struct Disclose {
 impl Disclose {
     pub async fn run(self) -> Result<Report> {
         let client = self.connect.client().await?;
-        let package = client.disclose(self.audience.as_deref().unwrap_or(client.mesh())).await?;
+        let audience = self.audience.as_deref().unwrap_or(client.mesh());
+        let package = match self.no_proofs {
+            true => client.disclose_without_proofs(audience).await?,
+            false => client.disclose(audience).await?,
+        };
         let Some(out) = self.out else {
             return Ok(Report::new(String::from_utf8_lossy(package.bytes()), &package));
         };

@@ -3,6 +3,7 @@
 mod agent;
 mod auditing;
 mod authority;
+mod bench;
 mod canon;
 mod conformance;
 mod decisions;
@@ -62,6 +63,7 @@ pub enum Command {
     Score(score::Args),
     Judge(judge::Args),
     Conformance(conformance::Args),
+    Bench(bench::Args),
 }
 
 impl Command {
@@ -98,6 +100,7 @@ impl Command {
             Self::Score(args) => score::run(args),
             Self::Judge(args) => judge::run(args),
             Self::Conformance(args) => conformance::run(args),
+            Self::Bench(args) => block_on(bench::run(args)),
         }
     }
 }

@@ -8,5 +8,6 @@ mod disclosure;
 mod durability;
 mod harness;
 mod replay;
+mod traces;
 mod trust_loop;
 mod worlds;
