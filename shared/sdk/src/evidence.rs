@@ -65,6 +65,16 @@ impl Client {
 
     /// This agent's record as a package for one audience: a mesh's name, or `MESH/worlds/SLUG` for a join there.
     pub async fn disclose(&self, audience: &str) -> Result<Signed<Disclosure>> {
+        self.sign(self.record_for(audience).await?)
+    }
+
+    /// The same with no proofs and no checkpoint. A mesh that does not know this one's log refuses its
+    /// checkpoint, so this is the package for a `signed` world there.
+    pub async fn disclose_without_proofs(&self, audience: &str) -> Result<Signed<Disclosure>> {
+        self.sign(Disclosure { proofs: Vec::new(), checkpoint: None, ..self.record_for(audience).await? })
+    }
+
+    async fn record_for(&self, audience: &str) -> Result<Disclosure> {
         let evidence = self.rpc().get_evidence(GetEvidenceRequest::default()).await?;
         let (mut receipts, mut proofs) = (Vec::new(), Vec::new());
         for (receipt, proven) in evidence.receipts.into_iter().enumerate() {
@@ -77,7 +87,7 @@ impl Client {
             proofs.push(ReceiptProof { receipt, leaf_index: entry.index, hashes });
             receipts.push(raw(&entry.document)?);
         }
-        self.sign(Disclosure {
+        Ok(Disclosure {
             audience: audience.to_owned(),
             expires_at: self.now() + DISCLOSURE_LIFETIME,
             receipts,
