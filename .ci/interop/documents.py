@@ -40,7 +40,7 @@ def time(minutes_ahead: int = 0) -> str:
 def receipt(key: Ed25519PrivateKey, dice: Random) -> Document:
     unsigned: Document = {
         "schema": "trustmesh.receipt.v1",
-        "id": f"id {values.text(dice)}",
+        "id": f"{dice.getrandbits(32)} {values.text(dice)}",
         "issuer": did(key),
         "issuedAt": datetime.now(UTC).isoformat(),
         "type": "attestation",
@@ -96,5 +96,10 @@ def envelope(key: Ed25519PrivateKey, issuer: str, payload: object) -> Document:
         "expires_at": time(minutes_ahead=5),
         "payload": payload,
     }
+    return seal(key, covered)
+
+
+def seal(key: Ed25519PrivateKey, fields: Document) -> Document:
+    covered = {name: value for name, value in fields.items() if name not in ("id", "signature")}
     hashed = digest(covered)
     return covered | {"id": f"sha256:{hashed}", "signature": key.sign(bytes.fromhex(hashed)).hex()}

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import rfc8785
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 import documents
 import values
@@ -85,6 +85,36 @@ def our_conformance_receipt_verifies_there(trustmesh: Trustmesh, folder: Path) -
     expect(spore["contentHash"] == theirs["spore"]["contentHash"], "its content has another hash in Python")
 
 
+def our_exports_verify_there(trustmesh: Trustmesh, folder: Path) -> None:
+    dice, data = Random(SEED), folder / "mesh"
+    issuer, issuer_pem = documents.new_key(dice), folder / "issuer.pem"
+    issuer_pem.write_bytes(issuer.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+
+    def run_as(key: Path, *arguments: str | Path, stdin: bytes = b"") -> Any:
+        answer = trustmesh.run(*arguments, "--data", data, "--key", key, "--json", stdin=stdin)
+        # A double below 1e21 is written as an integer, and rfc8785 refuses a Python int past 2^53.
+        return json.loads(answer, parse_int=float)
+
+    with trustmesh.mesh(data):
+        run_as(data / "admin.pem", "issuer", "approve", issuer_pem, "--category", "interop")
+        for _ in range(ROUNDS):
+            receipt = documents.receipt(issuer, dice)
+            logged = run_as(issuer_pem, "receipt", "submit", "-", stdin=json.dumps(receipt).encode())
+            export = ("receipt", "export", str(int(logged["results"][0]["index"])))
+            pair, sealed = run_as(issuer_pem, *export), run_as(issuer_pem, *export, "--to", "python")
+
+            subject = pair["subject"]
+            expect(documents.digest(subject) == documents.digest(receipt), "the subject is not the receipt")
+            theirs = documents.spore_receipt(documents.did(issuer), subject)
+            for field in "schemaVersion", "issuerId", "subjectHash", "digest":
+                expect(pair["receipt"][field] == theirs[field], f"the export has another {field} in Python")
+            expect(sealed["payload"] == pair, "the envelope does not hold the export")
+            # Ed25519 is deterministic, so the same key must give the same signature.
+            expect(sealed == documents.seal(issuer, sealed), "Python seals the envelope otherwise")
+            expect(in_node("verify", sealed) and in_node("verify", subject), "Node refused the export")
+            expect(not in_node("verify", sealed | {"recipient": "node"}), "Node accepted a changed envelope")
+
+
 def the_demos_files_verify_everywhere(trustmesh: Trustmesh, folder: Path) -> None:
     trustmesh.run("demo", "--out", folder)
     receipt, package = (
@@ -124,6 +154,7 @@ CHECKS = [
     their_receipts_verify_here,
     their_spore_documents_verify_here,
     our_conformance_receipt_verifies_there,
+    our_exports_verify_there,
     the_demos_files_verify_everywhere,
 ]
 
