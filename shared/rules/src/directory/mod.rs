@@ -210,6 +210,11 @@ impl Directory {
             "an admin has yet to approve version {} of {name}",
             world.record.version
         );
+        require!(
+            !self.is_suspended(&world.record.world_key),
+            WorldNotApproved,
+            "the key of {name} is suspended; only an admin can lift that"
+        );
         Ok(world)
     }
 

@@ -30,25 +30,25 @@ impl Replayer {
             case.replayed.on_record.push("nothing in the agent's disclosure counted".to_owned());
             return Some(Vec::new());
         }
-        let recounted = self.disclosed(mode, &recorded, case);
-        let (raced, replayed) = (self.past.terms_changed_under(case), &mut case.replayed);
-        let unknown = match recounted {
-            None => "the package is not at hand",
+        let (recounted, replayed) = (self.disclosed(mode, &recorded, case), &mut case.replayed);
+        match recounted {
+            None => {
+                let what = format!(
+                    "its reputation, with {counted} disclosed receipt(s): the package is not at hand"
+                );
+                replayed.on_record.push(what);
+                None
+            }
             Some(Err(fault)) => {
                 replayed.differences.push(format!("disclosure: {fault}"));
-                return Some(Vec::new());
+                Some(Vec::new())
             }
             Some(Ok(disclosed)) => {
-                let count: usize = disclosed.iter().map(|it| it.receipts.len()).sum();
-                if count == counted || !raced {
-                    replayed.compare("disclosed receipts", counted, count, |count| count.to_string());
-                    return Some(disclosed);
-                }
-                "the terms on which they count changed while the join was decided"
+                let count = disclosed.iter().map(|it| it.receipts.len()).sum();
+                replayed.compare("disclosed receipts", counted, count, |count| count.to_string());
+                Some(disclosed)
             }
-        };
-        replayed.on_record.push(format!("its reputation, with {counted} disclosed receipt(s): {unknown}"));
-        None
+        }
     }
 
     /// The receipts of a case's package that count under `mode`; `None` without the package.

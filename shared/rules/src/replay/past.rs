@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use trustmesh_protocol::{
-    Did, Duration, Entry, Logged, Name, Timestamp,
+    Did, Duration, Entry, Logged, Name,
     documents::{Decision, Link, Policy, Request},
     note::VerifierKey,
     wallet::Wallet,
@@ -27,27 +27,14 @@ pub(super) struct Past {
     pub logs: Vec<VerifierKey>,
     /// The unique key of every receipt.
     pub receipts: HashSet<[u8; 16]>,
-    /// When each agent's last receipt that could be in a disclosure was logged.
-    last_receipt: HashMap<Did, Timestamp>,
-    /// When an entry last changed whose disclosed word counts, or under which mode.
-    last_terms: Timestamp,
 }
 
 impl Past {
     /// `directory` has applied the entry.
     pub fn note(&mut self, directory: &Directory, logged: &Logged) {
         match logged.entry() {
-            Entry::Receipt(receipt) => {
-                self.receipts.insert(logged.document().unique_key());
-                self.last_receipt.insert(receipt.subject, logged.at);
-            }
-            Entry::Policy(policy) => {
-                self.policies.insert(logged.index, (**policy).clone());
-                self.last_terms = logged.at;
-            }
-            Entry::IssuerApproval(_) | Entry::WorldApproval(_) | Entry::Registration(_) => {
-                self.last_terms = logged.at;
-            }
+            Entry::Receipt(_) => self.receipts.extend([logged.document().unique_key()]),
+            Entry::Policy(policy) => self.policies.extend([(logged.index, (**policy).clone())]),
             Entry::Genesis(_) | Entry::Peer(_) => {
                 let new: Vec<_> =
                     directory.pinned_logs().into_iter().filter(|it| !self.logs.contains(it)).collect();
@@ -85,12 +72,6 @@ impl Past {
         let key = |action: &str| (decision.world.clone(), action.to_owned(), decision.agent);
         let routes = decision.request.action().and_then(|action| self.routes.get(&key(action)));
         routes.into_iter().flat_map(BTreeMap::values)
-    }
-
-    /// Whether what a package adds could have changed between its reading and the decision.
-    pub fn terms_changed_under(&self, case: &Case) -> bool {
-        let last_receipt = self.last_receipt.get(&case.decision.agent).copied().unwrap_or_default();
-        case.at - self.last_terms.max(last_receipt) < IN_FLIGHT
     }
 
     /// Checks the facts that came from a view no newer than `directory`.

@@ -1,5 +1,9 @@
 //! `trustmesh policy`
 
+mod check;
+mod report;
+mod test;
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -8,7 +12,7 @@ use trustmesh_protocol::{Signed, documents::Policy, require};
 
 use crate::{connect::Connect, files, report::Report};
 
-/// Set and read who may join a world, and do what in it
+/// Set, read and try out who may join a world, and do what in it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trustmesh policy apply market.toml --key operator.pem")]
 pub struct Args {
@@ -32,10 +36,16 @@ enum Command {
         /// The world
         world: String,
     },
+    Check(check::Args),
+    Report(report::Args),
+    Test(test::Args),
 }
 
 pub async fn run(Args { command, connect }: Args) -> Result<Report> {
     match command {
+        Command::Check(args) => check::run(&args),
+        Command::Report(args) => report::run(args, &connect.client().await?).await,
+        Command::Test(args) => test::run(args, &connect).await,
         Command::Apply { file } => {
             let policy = files::parse(&file, Policy::from_toml)?;
             let done = format!("Applied the policy of {}", policy.world);
