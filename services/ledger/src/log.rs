@@ -1,6 +1,6 @@
 //! What this ledger knows to be committed: the tree, the directory and the latest entries.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, ops::Range, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -8,7 +8,7 @@ use sqlx::PgPool;
 use tokio::sync::{Notify, watch};
 use trustmesh_api::ledger;
 use trustmesh_protocol::{
-    Key, Logged, Timestamp, Topic,
+    Entry, Key, Logged, Timestamp, Topic, Verified,
     checkpoint::{Checkpoint, LogProof},
     merkle::{self, Hash},
     note::VerifierKey,
@@ -66,13 +66,16 @@ impl Log {
         let (size, root) = store::head(&pool).await?;
         let mut tree = Tree::over_tiles(store::tile_roots(&pool, size / WIDTH).await?);
         let mut state = State::default();
-        for entry in store::at(&pool, size / WIDTH * WIDTH..size).await? {
+        let edge = size / WIDTH * WIDTH..size;
+        let entries = store::at(&pool, edge.clone()).await?;
+        for entry in &entries {
             tree.push(merkle::leaf_hash(&entry.document));
         }
         require!(
             (tree.size(), tree.root()) == (size, root),
             LogDiverged,
-            "the stored entries do not add up to the stored root of size {size}; restore a backup or a mirror"
+            "the stored entries do not add up to the stored root of size {size}: {}; run `trustmesh restore` from a mirror",
+            damage(edge, &entries)
         );
         if let Some(last) = store::at(&pool, size.checked_sub(1)).await?.pop() {
             state.last_logged = Timestamp::from_millis(last.logged_at);
@@ -198,4 +201,17 @@ impl Log {
         };
         Ok(indexes.iter().map(proof).collect())
     }
+}
+
+/// What can be said of the entries past the last full tile, which have no stored hashes to compare with.
+fn damage(edge: Range<u64>, entries: &[ledger::Entry]) -> String {
+    let named = edge.clone().enumerate().find_map(|(at, index)| match entries.get(at) {
+        Some(entry) if entry.index == index => Verified::<Entry>::parse(&entry.document)
+            .is_err()
+            .then(|| format!("entry {index} has been changed")),
+        _ => Some(format!("entry {index} has been removed")),
+    });
+    named.unwrap_or_else(|| {
+        format!("entries from {} on have been reordered, or a tile is damaged", edge.start)
+    })
 }

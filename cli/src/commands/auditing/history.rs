@@ -8,7 +8,10 @@ use futures::TryStreamExt;
 use trustmesh_protocol::{Entry, Logged, Timestamp, require};
 use trustmesh_rules::{Directory, replay::Replayer};
 
-use super::signed_log::{Proven, SignedLog, about_entry};
+use super::{
+    signed_log::{Proven, SignedLog, about_entry},
+    source,
+};
 
 /// How far the replay stays behind the reading at first. It must hear of a decision before it passes the
 /// size at which that decision's facts were read.
@@ -45,8 +48,8 @@ pub async fn check(log: &Arc<SignedLog>) -> Result<Findings> {
                         look_ahead = 2 * reach;
                         continue 'again;
                     }
-                    let package = match &decision.facts.disclosure {
-                        Some(disclosure) => Some(log.source.package(&disclosure.digest).await?),
+                    let package = match source::package_of(decision) {
+                        Some(digest) => Some(log.source.package(digest).await?),
                         None => None,
                     };
                     history.findings.packages_missing += u64::from(package == Some(None));

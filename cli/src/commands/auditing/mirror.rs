@@ -1,14 +1,17 @@
 //! `trustmesh mirror`
 
 use std::{
-    fs,
+    cell::Cell,
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::Result;
+use bytes::Bytes;
 use futures::TryStreamExt;
 use serde_json::json;
+use tokio::sync::Mutex;
 use trustmesh_protocol::{
     Entry, Reason,
     checkpoint::Checkpoint,
@@ -49,13 +52,19 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Report> {
     let client = args.connect.client().await?;
-    args.rounds.run(async || round(&args, &client).await).await
+    let checked = Cell::new(0);
+    args.rounds.run(async || round(&args, &client, &checked).await).await
 }
 
 /// The checkpoint is written last, so a copy that is cut off at any point leaves the earlier one whole.
-async fn round(Args { folder, log_key, named, .. }: &Args, client: &Client) -> Result<Report> {
+/// `checked` is how many entries this process has found in the folder, since it signs for no others.
+async fn round(
+    Args { folder, log_key, named, .. }: &Args,
+    client: &Client,
+    checked: &Cell<u64>,
+) -> Result<Report> {
     let cosigner = named.cosigner(client.key())?;
-    let _lock = source::lock_to_write(folder)?;
+    let lock = source::lock_to_write(folder)?;
     let exists = |name| Some(folder.join(name)).filter(|path| path.exists());
     let pinned = exists(LOG_KEY).map(|path| files::log_key(&path)).transpose()?;
     let given = log_key.as_deref().map(files::log_key).transpose()?;
@@ -76,18 +85,24 @@ async fn round(Args { folder, log_key, named, .. }: &Args, client: &Client) -> R
         write_durably(&folder.join(LOG_KEY), format!("{log_key}\n").as_bytes())?;
     }
     let (old, Checkpoint { size, root, .. }) = (held.map_or(0, |held| held.size), log.checkpoint.clone());
-    let copy = Arc::new(SignedLog { source: Source::Folder(folder.clone()), ..(*log).clone() });
-    let copied =
-        log.each_bundle(old, "Copying", |log, bundle| copy_bundle(log, copy.clone(), folder.clone(), bundle));
-    copied.try_collect::<()>().await?;
+    let copy = SignedLog { source: Source::Folder(folder.clone()), ..(*log).clone() };
+    let (copy, start) = (
+        Arc::new(Replica { log: copy, folder: folder.clone(), packages: Mutex::new(()), _lock: lock }),
+        checked.get().min(old),
+    );
+    let copied = log.each_bundle(start, "Copying", |log, bundle| copy.clone().complete(log, bundle));
+    let copied = copied.try_fold(0, async |sum, count| Ok(sum + count)).await?;
     for level in 1..LEVELS {
-        for tile in Kind::Hashes(level).tiles_between(old, size) {
+        for tile in Kind::Hashes(level).tiles_between(start, size) {
             let hashes = log.tree.tile(level, tile.items(), &Default::default());
-            write_durably(&folder.join(tile.to_string()), &hashes)?;
+            if copy.log.source.file(tile).await? != hashes {
+                write_durably(&folder.join(tile.to_string()), &hashes)?;
+            }
         }
     }
     write_durably(&folder.join(CHECKPOINT), log.note.as_bytes())?;
     remove_outgrown(folder, old, size);
+    checked.set(size);
 
     let line = cosigner.sign(client.key(), &Note::parse(&log.note)?, client.now());
     let (role, outcome) = match cosigning::hand_in(client, &cosigner, &log.note, &line).await {
@@ -105,37 +120,49 @@ async fn round(Args { folder, log_key, named, .. }: &Args, client: &Client) -> R
             folder.display(),
             size - old
         ),
-        json!({ "entries": size, "copied": size - old, "root": root, "role": role }),
+        json!({ "entries": size, "new": size - old, "bundlesFetched": copied, "root": root, "role": role }),
     ))
 }
 
-async fn copy_bundle(
-    log: Arc<SignedLog>,
-    copy: Arc<SignedLog>,
+/// The folder during a round. Each write holds the lock, so one that outlives a failed round cannot meet the next.
+struct Replica {
+    log: SignedLog,
     folder: PathBuf,
-    bundle: TilePath,
-) -> Result<()> {
-    // A round that was cut off may have got this far. It wrote the bundle after all that goes with it.
-    if copy.run(bundle).await.is_ok() {
-        return Ok(());
-    }
-    let run = log.run(bundle).await?;
-    for (.., entry) in &run.entries {
-        let Entry::Decision(decision) = entry.body() else { continue };
-        let Some(digest) = decision.facts.disclosure.as_ref().map(|it| &it.digest) else { continue };
-        let path = source::package_path(&folder, digest);
-        if !path.exists()
-            && let Some(package) = log.source.package(digest).await?
-        {
-            tokio::task::spawn_blocking(move || write_durably(&path, &package)).await??;
+    /// Two bundles may name one package, and must not both write it.
+    packages: Mutex<()>,
+    _lock: File,
+}
+
+impl Replica {
+    /// Copies a bundle unless it is here already, and gives 1 if it was not. The bundle is written after all
+    /// that goes with it.
+    async fn complete(self: Arc<Self>, original: Arc<SignedLog>, bundle: TilePath) -> Result<u64> {
+        if self.log.holds(bundle).await {
+            return Ok(0);
         }
+        let run = original.run(bundle).await?;
+        for (.., entry) in &run.entries {
+            let Entry::Decision(decision) = entry.body() else { continue };
+            let Some(digest) = source::package_of(decision) else { continue };
+            let path = source::package_path(&self.folder, digest);
+            let _turn = self.packages.lock().await;
+            if !path.exists()
+                && let Some(package) = original.source.package(digest).await?
+            {
+                self.write(path, package).await?;
+            }
+        }
+        for (tile, contents) in run.files {
+            self.write(self.folder.join(tile.to_string()), contents).await?;
+        }
+        Ok(1)
     }
-    let write = move || {
-        run.files
-            .iter()
-            .try_for_each(|(tile, contents)| write_durably(&folder.join(tile.to_string()), contents))
-    };
-    tokio::task::spawn_blocking(write).await?
+
+    async fn write(self: &Arc<Self>, path: PathBuf, contents: Bytes) -> Result<()> {
+        let locked = self.clone();
+        let write = move || write_durably(&path, &contents).map(|()| drop(locked));
+        tokio::task::spawn_blocking(write).await?
+    }
 }
 
 /// Removes the partial tiles that only the earlier checkpoint needed. One that stays does no harm.

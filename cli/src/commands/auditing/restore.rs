@@ -36,9 +36,12 @@ pub struct Args {
     /// Go ahead even if the database holds entries that the mirror lacks. They are lost
     #[arg(long)]
     discard: bool,
+    /// Check only hashes and signatures, for a signed log that `audit` finds to have broken a rule
+    #[arg(long)]
+    as_signed: bool,
 }
 
-pub async fn run(Args { mirror, dir, data, discard }: Args) -> Result<Report> {
+pub async fn run(Args { mirror, dir, data, discard, as_signed }: Args) -> Result<Report> {
     let deployment = Deployment::at(&data);
     let is_dev = dir.is_none() && local::superuser_url(&deployment).is_ok();
     let config = Config::<Settings>::load(&dir.unwrap_or_else(|| deployment.path(Service::Ledger.name())))?;
@@ -46,7 +49,10 @@ pub async fn run(Args { mirror, dir, data, discard }: Args) -> Result<Report> {
     let log = SignedLog::open(Source::Folder(mirror), config.log_key.clone()).await?;
     // Nothing is touched before the whole copy is known to be good. A decision that replays otherwise is
     // part of the signed history all the same.
-    let differing = history::check(&log).await?.differing;
+    let differing = match as_signed {
+        true => log.runs("Checking").try_for_each(async |_| Ok(())).await.map(|()| 0)?,
+        false => history::check(&log).await?.differing,
+    };
 
     // This fails if the mesh is running, and then so is its Postgres.
     let mut stopped = None;

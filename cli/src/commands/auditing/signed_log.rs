@@ -31,10 +31,13 @@ pub struct SignedLog {
 /// An entry that the checkpoint covers and its issuer signed: its index, when it was logged, and itself.
 pub type Proven = (u64, Timestamp, Verified<Entry>);
 
+/// One tile's leaf hashes, times and entries, in that order.
+pub type Files = [(TilePath, Bytes); 3];
+
 /// One tile's entries, and the files that they came from.
 pub struct Run {
     pub entries: Vec<Proven>,
-    pub files: [(TilePath, Bytes); 3],
+    pub files: Files,
 }
 
 impl SignedLog {
@@ -90,12 +93,15 @@ impl SignedLog {
 
     /// The entries of one tile.
     pub async fn run(&self, bundle: TilePath) -> Result<Run> {
-        let [leaf_path, time_path] = [Kind::Hashes(0), Kind::Times].map(|kind| TilePath { kind, ..bundle });
-        let ((leaves, leaf_file), documents, times) =
-            tokio::try_join!(self.leaves(leaf_path), self.source.file(bundle), self.source.file(time_path))?;
-        let files = [(leaf_path, leaf_file), (time_path, times.clone()), (bundle, documents.clone())];
-        let entries = tokio::task::spawn_blocking(move || prove(bundle, leaves.level(0), documents, &times));
+        let (documents, files) = self.documents(bundle).await?;
+        let times = files[1].1.clone();
+        let entries = tokio::task::spawn_blocking(move || verify(bundle.items().start, &documents, &times));
         Ok(Run { entries: entries.await??, files })
+    }
+
+    /// Whether the source has a tile's files whole. This checks hashes and no signatures, and so is quick.
+    pub async fn holds(&self, bundle: TilePath) -> bool {
+        self.documents(bundle).await.is_ok()
     }
 
     /// The entry at an index that the checkpoint covers.
@@ -133,6 +139,25 @@ impl SignedLog {
         self.each_bundle(0, doing, |log, bundle| async move { log.run(bundle).await })
     }
 
+    /// The documents of a bundle, each of which has the hash that the checkpoint signs.
+    async fn documents(&self, bundle: TilePath) -> Result<(Vec<Bytes>, Files)> {
+        let [leaf_path, time_path] = [Kind::Hashes(0), Kind::Times].map(|kind| TilePath { kind, ..bundle });
+        let ((leaves, leaf_file), file, times) =
+            tokio::try_join!(self.leaves(leaf_path), self.source.file(bundle), self.source.file(time_path))?;
+        let (leaves, start) = (leaves.level(0), bundle.items().start);
+        let documents: Vec<_> = tiles::unbundle(file.clone()).take(leaves.len() + 1).collect();
+        let found: Vec<_> = documents.iter().map(|document| merkle::leaf_hash(document)).collect();
+        if let Some(at) = (0..=leaves.len()).find(|at| found.get(*at) != leaves.get(*at)) {
+            return Err(about_entry(start + at as u64)(damage(start, at, leaves, &found)).into());
+        }
+        require!(
+            times.len() == 8 * leaves.len(),
+            LogDiverged,
+            "{time_path} is missing, or has the wrong length"
+        );
+        Ok((documents, [(leaf_path, leaf_file), (time_path, times), (bundle, file)]))
+    }
+
     /// A tile of leaf hashes that are under the root, and its file.
     async fn leaves(&self, tile: TilePath) -> Result<(Tile, Bytes)> {
         let (file, none) = (self.source.file(tile).await?, HashMap::default());
@@ -161,21 +186,9 @@ pub fn about_entry(index: u64) -> impl Fn(Refusal) -> Refusal {
     move |refusal| refusal.about(format_args!("entry {index}"))
 }
 
-fn prove(bundle: TilePath, leaves: &[Hash], file: Bytes, times: &[u8]) -> Result<Vec<Proven>, Refusal> {
-    let documents: Vec<_> = tiles::unbundle(file).take(leaves.len() + 1).collect();
-    let found: Vec<_> = documents.iter().map(|document| merkle::leaf_hash(document)).collect();
-    let start = bundle.items().start;
-    if let Some(at) = (0..=leaves.len()).find(|at| found.get(*at) != leaves.get(*at)) {
-        return Err(about_entry(start + at as u64)(damage(start, at, leaves, &found)));
-    }
-    require!(
-        times.len() == 8 * leaves.len(),
-        LogDiverged,
-        "{} is missing, or has the wrong length",
-        TilePath { kind: Kind::Times, ..bundle }
-    );
+fn verify(start: u64, documents: &[Bytes], times: &[u8]) -> Result<Vec<Proven>, Refusal> {
     let times = times.as_chunks().0.iter().map(|time| Timestamp::from_millis(i64::from_be_bytes(*time)));
-    let verified = Verified::<Entry>::parse_all(&documents).into_iter().zip(&documents);
+    let verified = Verified::<Entry>::parse_all(documents).into_iter().zip(documents);
     let proven = verified.zip(times).zip(start..).map(|(((entry, document), at), index)| {
         let entry = entry.map_err(about_entry(index))?;
         require!(entry.bytes() == document, DocumentInvalid, "entry {index}: it is not in canonical form");

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use trustmesh_api::{admission::GetPackageRequest, ledger::GetTileRequest};
-use trustmesh_protocol::{Digest, Reason, note::VerifierKey, tiles};
+use trustmesh_protocol::{Digest, Reason, documents::Decision, note::VerifierKey, tiles};
 use trustmesh_sdk::Client;
 
 use crate::files;
@@ -63,6 +63,11 @@ impl Source {
             Self::Folder(folder) => Ok(read(&package_path(folder, digest))?.map(Into::into)),
         }
     }
+}
+
+/// The digest of the package that a decision rests on. One that added nothing is not kept.
+pub fn package_of(decision: &Decision) -> Option<&Digest> {
+    decision.facts.disclosure.as_ref().filter(|it| it.counted > 0).map(|it| &it.digest)
 }
 
 /// Where a mirror keeps a disclosed package.

@@ -1,1 +1,8 @@
-//! Tests.
+//! The log as an outsider sees it: tiles, audits, witnesses, mirrors and restores.
+
+mod damage;
+mod fixtures;
+mod forgeries;
+mod restoring;
+mod tiles;
+mod witnesses;
