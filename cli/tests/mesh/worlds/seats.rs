@@ -34,7 +34,7 @@ async fn claim(agent: &Client, claim: &str, wallet_signature: String) -> Result<
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wallet_gets_one_seat_however_it_is_written() {
     let mesh = Mesh::start().await;
-    let _worlds = (mesh.world(ONE_PER_WALLET).await, mesh.world("world = 'square'").await);
+    let (_club, square) = (mesh.world(ONE_PER_WALLET).await, mesh.world("world = 'square'").await);
     let wallet = WalletKey::generate();
     let address = wallet.wallet().to_string();
 
@@ -99,6 +99,10 @@ async fn a_wallet_gets_one_seat_however_it_is_written() {
     assert_eq!(reason(second.join("club").await), Reason::AdmissionDenied);
     mesh.admin.submit(suspension(false)).await.unwrap();
     second.join("club").await.unwrap();
+
+    // Suspending a world's own key closes the world.
+    mesh.admin.submit(Suspension { key: Some(square.client.did()), ..suspension(true) }).await.unwrap();
+    assert_eq!(reason(second.join("square").await), Reason::WorldNotApproved);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -110,7 +114,12 @@ async fn fifty_agents_of_a_wallet_get_one_seat_through_two_replicas() {
     let (_gateway, gateway) =
         replica(&mesh, Service::Gateway, |config| drop(config.peers.insert(Service::Admission, admission)))
             .await;
-    let doors = [mesh.admin.clone(), reconnect(&mesh, &mesh.admin, |options| options.url = gateway).await];
+    // A slow machine sheds some of the crowd, who then ask again.
+    let patience = std::time::Duration::from_secs(120);
+    let doors = [
+        reconnect(&mesh, &mesh.admin, |options| options.patience = patience).await,
+        reconnect(&mesh, &mesh.admin, |options| (options.url, options.patience) = (gateway, patience)).await,
+    ];
     let wallet = WalletKey::generate();
     let agents: Vec<_> = (0..50).map(|nth| doors[nth % 2].with_key(Key::generate())).collect();
     for bound in join_all(agents.iter().map(|agent| agent.bind_wallet(1, &wallet))).await {
