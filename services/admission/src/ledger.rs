@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use foldhash::HashMap;
 use trustmesh_api::ledger::{CommitRequest, FindRequest, Group, feed_service_client::FeedServiceClient};
-use trustmesh_protocol::{Logged, Result, limits};
+use trustmesh_protocol::{Logged, Reason, Result, limits};
 use trustmesh_runtime::{Answer, Link};
 
 #[derive(Clone, Debug)]
@@ -41,7 +41,12 @@ impl Ledger {
     pub async fn deliver(self, receipts: Vec<Vec<u8>>) -> Answer<Vec<Result<()>>> {
         let (results, _) =
             self.commit(receipts.into_iter().map(|receipt| vec![receipt.into()]).collect()).await?;
-        Ok(results.into_iter().map(|result| result.map(drop)).collect())
+        // A grant has one receipt for its outcome. If that is logged already, trying again could never succeed.
+        let settle = |result: Result<u64>| match result {
+            Err(refusal) if refusal.reason != Reason::ReceiptConflict => Err(refusal),
+            _ => Ok(()),
+        };
+        Ok(results.into_iter().map(settle).collect())
     }
 
     /// The entries with these unique keys, and a size of the log that takes in all that has been acknowledged.
