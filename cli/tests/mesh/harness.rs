@@ -2,6 +2,7 @@
 
 use std::{
     fmt::Debug,
+    fs,
     ops::{Deref, DerefMut},
     path::Path,
     process::Command,
@@ -10,13 +11,14 @@ use std::{
 
 use serde_json::{Value, json};
 use sqlx::{Connection, PgConnection};
-use trustmesh::local::{self, HostedWorld, LocalMesh};
+use trustmesh::local::{self, Child, HostedWorld, LocalMesh, free_address};
+use trustmesh_api::ledger::GetEntryRequest;
 use trustmesh_protocol::{
     Did, Duration, Key, Reason, Result,
     documents::{IssuerApproval, Outcome, Policy, Receipt, ReceiptType, Stage},
     refusal,
 };
-use trustmesh_runtime::{Clock, Service};
+use trustmesh_runtime::{Clock, Config, Service};
 use trustmesh_sdk::Client;
 use trustmesh_world_kit::{Turn, World};
 
@@ -87,7 +89,7 @@ impl Mesh {
     /// Runs the binary against this mesh, as a client's key and in the mesh's folder.
     pub fn cli(&self, client: &Client, args: &[&str]) -> Ran {
         let key = self.deployment.path(format!("{}.pem", client.did().to_string().replace(':', "-")));
-        std::fs::write(&key, client.key().to_pem()).unwrap();
+        fs::write(&key, client.key().to_pem()).unwrap();
         let folder = self.deployment.path("");
         run(Command::new(PROGRAM)
             .args(args)
@@ -113,9 +115,9 @@ impl DerefMut for Mesh {
 
 impl Drop for Mesh {
     fn drop(&mut self) {
-        let logs = std::fs::read_dir(self.deployment.path("logs")).into_iter().flatten().flatten();
+        let logs = fs::read_dir(self.deployment.path("logs")).into_iter().flatten().flatten();
         for log in logs.filter(|_| std::thread::panicking()) {
-            let text = std::fs::read_to_string(log.path()).unwrap_or_default();
+            let text = fs::read_to_string(log.path()).unwrap_or_default();
             let trouble = text
                 .lines()
                 .filter(|line| !line.contains("\"INFO\"") && !line.contains(" LOG: "))
@@ -175,6 +177,36 @@ pub fn run(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Ran { status: output.status.code().unwrap(), stdout, stderr }
+}
+
+/// One more process of a service, from a changed copy of its folder; and its URL.
+pub async fn replica(
+    mesh: &Mesh,
+    service: Service,
+    change: impl FnOnce(&mut Config<toml::Table>),
+) -> (Child, String) {
+    let (mut config, listen) = (mesh.deployment.config(service).unwrap(), free_address());
+    let folder = mesh.deployment.path(format!("{service}-{}", listen.port()));
+    fs::create_dir(&folder).unwrap();
+    for file in fs::read_dir(&config.folder).unwrap().flatten().filter(|file| file.path().is_file()) {
+        fs::copy(file.path(), folder.join(file.file_name())).unwrap();
+    }
+    config.listen = listen;
+    change(&mut config);
+    fs::write(folder.join("config.toml"), toml::to_string(&config).unwrap()).unwrap();
+    let mut child = mesh.spawn(service, &folder).unwrap();
+    child.listening(listen).await.unwrap();
+    (child, format!("https://{listen}"))
+}
+
+/// Where each of these receipts stands.
+pub async fn states<const N: usize>(mesh: &Mesh, indexes: [u64; N]) -> Vec<String> {
+    let mut states = Vec::new();
+    for index in indexes {
+        let request = GetEntryRequest { index: Some(index), ..Default::default() };
+        states.push(mesh.admin.rpc().get_entry(request).await.unwrap().state);
+    }
+    states
 }
 
 pub fn attestation(subject: Did, category: &str, score: f64) -> Receipt {

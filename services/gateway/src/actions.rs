@@ -17,7 +17,7 @@ use trustmesh_runtime::{Answer, Batcher, Link, telemetry};
 use crate::{Gateway, worlds::Route};
 
 /// Batches in flight: one can be weighed while another waits for the disk.
-const LANES: usize = 3;
+const LANES: usize = 2;
 
 pub struct Actions {
     decisions: Batcher<Asking, (Decided, u64)>,
@@ -52,7 +52,7 @@ impl Actions {
         limits::identifier("request_id", &request.request_id)?;
         limits::at_most("bytes of `params`", request.params.len(), limits::PARAMS_BYTES)?;
         let ActRequest { world, action, params, request_id, min_log_size } = request.clone();
-        telemetry::note("trustmesh.action", action.clone());
+        telemetry::note("trustmesh.action", &action);
         let bytes = params.len() + world.len() + action.len() + request_id.len() + 100;
         let agent = agent.as_bytes().to_vec().into();
         let asking = Asking {

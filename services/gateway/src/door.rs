@@ -50,27 +50,18 @@ impl PublicDoor {
         self.by_key.retain_recent();
         self.by_address.retain_recent();
     }
+}
 
-    /// The caller of a path that is `open` to all, or else needs a token.
-    pub fn check(&self, open: bool, headers: &HeaderMap, connection: &Connection) -> Result<Caller, Status> {
+impl Door for PublicDoor {
+    fn admit(&self, path: &str, headers: &HeaderMap, connection: &Connection) -> Result<Caller, Status> {
         let by_address = || limit(&self.by_address, &network(connection.address.ip()), "address");
-        if open {
+        if OPEN.iter().any(|open| path.starts_with(open)) || tiles::is_open(path) {
             return by_address().map(|()| Caller(None));
         }
         match self.tokens.bearer(headers) {
             Ok(key) => limit(&self.by_key, &key, "key").map(|()| Caller(Some(key))),
             Err(refusal) => by_address().and(Err(status::of(&refusal))),
         }
-    }
-}
-
-impl Door for PublicDoor {
-    fn admit(&self, path: &str, headers: &HeaderMap, connection: &Connection) -> Result<Caller, Status> {
-        // A refusal from here has HTTP status 200, as gRPC wants. These routes make the same check themselves.
-        if tiles::serves(path) {
-            return Ok(Caller(None));
-        }
-        self.check(OPEN.iter().any(|open| path.starts_with(open)), headers, connection)
     }
 }
 

@@ -116,7 +116,7 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
     );
     forward::add_routes(routes.axum_router_mut(), &config)?;
     if config.peers.contains_key(&Service::Ledger) {
-        tiles::add_routes(routes.axum_router_mut(), door.clone(), config.link(Service::Ledger)?);
+        tiles::add_routes(routes.axum_router_mut(), config.link(Service::Ledger)?);
     }
     let tls = tls::public_server(
         &config.folder.join(&settings.certificate),

@@ -1,78 +1,52 @@
 //! The log over plain HTTP, as c2sp.org/tlog-tiles lays it out, for tools that know nothing of gRPC.
 
-use std::sync::Arc;
-
 use axum::{
     Extension, Router,
     extract::State,
     response::{IntoResponse, Response},
     routing::get,
 };
-use http::{HeaderMap, StatusCode, Uri, header};
-use tonic::{Code, Status};
+use http::{Uri, header};
 use trustmesh_api::{
     DISCLOSURE_MESSAGE_BYTES,
     ledger::{GetTileRequest, ledger_service_client::LedgerServiceClient},
-    status,
 };
-use trustmesh_protocol::tiles::{self, Kind, TilePath};
-use trustmesh_runtime::{Connection, Link};
+use trustmesh_protocol::tiles::{Kind, TilePath};
+use trustmesh_runtime::{Caller, Link};
 
-use crate::door::PublicDoor;
+const CHECKPOINT: &str = "/checkpoint";
 
-type Shared = (Arc<PublicDoor>, LedgerServiceClient<Link>);
-
-/// Whether a path is one of these routes.
-pub fn serves(path: &str) -> bool {
-    path == "/checkpoint" || path.starts_with("/tile/")
+/// Whether a path is one of these routes that anyone may read: the checkpoint and the hashes, but no entry.
+pub fn is_open(path: &str) -> bool {
+    let private = || path[1..].parse::<TilePath>().is_ok_and(|tile| !matches!(tile.kind, Kind::Hashes(_)));
+    path == CHECKPOINT || (path.starts_with("/tile/") && !private())
 }
 
-pub fn add_routes(router: &mut Router, door: Arc<PublicDoor>, ledger: Link) {
+pub fn add_routes(router: &mut Router, ledger: Link) {
     // A bundle of the largest documents is 16 MiB.
-    let ledger = LedgerServiceClient::new(ledger).max_decoding_message_size(DISCLOSURE_MESSAGE_BYTES);
-    let route = get(serve).with_state((door, ledger));
-    *router = std::mem::take(router).route("/checkpoint", route.clone()).route("/tile/{*path}", route);
+    let route = get(serve)
+        .with_state(LedgerServiceClient::new(ledger).max_decoding_message_size(DISCLOSURE_MESSAGE_BYTES));
+    *router = std::mem::take(router).route(CHECKPOINT, route.clone()).route("/tile/{*path}", route);
 }
 
 async fn serve(
-    State((door, mut ledger)): State<Shared>,
-    Extension(connection): Extension<Connection>,
+    State(mut ledger): State<LedgerServiceClient<Link>>,
+    Extension(caller): Extension<Caller>,
     uri: Uri,
-    headers: HeaderMap,
 ) -> Response {
     const BYTES: &str = "application/octet-stream";
-    let path = uri.path().trim_start_matches('/').to_owned();
-    let (content_type, cache, open) = match path.parse::<TilePath>().map(|tile| tile.kind) {
-        _ if path == tiles::CHECKPOINT => ("text/plain; charset=utf-8", "no-cache", true),
-        Ok(Kind::Hashes(_)) | Err(_) => (BYTES, "public, max-age=31536000, immutable", true),
-        Ok(Kind::Entries | Kind::Times) => (BYTES, "private, max-age=31536000, immutable", false),
+    let (content_type, cache) = match uri.path() {
+        CHECKPOINT => ("text/plain; charset=utf-8", "no-cache"),
+        path if is_open(path) => (BYTES, "public, max-age=31536000, immutable"),
+        _ => (BYTES, "private, max-age=31536000, immutable"),
     };
-    let contents = async {
-        let caller = door.check(open, &headers, &connection)?;
-        Ok::<_, Status>(ledger.get_tile(caller.request(GetTileRequest { path })).await?.into_inner().contents)
-    };
-    match contents.await {
-        Ok(contents) => {
-            ([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, cache)], contents).into_response()
-        }
-        Err(refused) => refuse(&refused),
+    let request = GetTileRequest { path: uri.path().trim_start_matches('/').to_owned() };
+    match ledger.get_tile(caller.request(request)).await {
+        Ok(tile) => (
+            [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, cache)],
+            tile.into_inner().contents,
+        )
+            .into_response(),
+        Err(refused) => trustmesh_api::status::of(&trustmesh_api::status::refusal(&refused)).into_http(),
     }
-}
-
-fn refuse(refused: &Status) -> Response {
-    let refusal = status::refusal(refused);
-    tracing::info!(reason = %refusal.reason, message = refusal.message, "refused");
-    let retry = status::retry_delay(refused).map_or(1, |delay| delay.as_secs() + 1).to_string();
-    let (code, advice) = match status::code(refusal.reason) {
-        Code::NotFound => (StatusCode::NOT_FOUND, None),
-        Code::Unauthenticated => {
-            (StatusCode::UNAUTHORIZED, Some((header::WWW_AUTHENTICATE, "Bearer".into())))
-        }
-        Code::PermissionDenied => (StatusCode::FORBIDDEN, None),
-        Code::ResourceExhausted => (StatusCode::TOO_MANY_REQUESTS, Some((header::RETRY_AFTER, retry))),
-        Code::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Some((header::RETRY_AFTER, retry))),
-        _ => (StatusCode::INTERNAL_SERVER_ERROR, None),
-    };
-    (code, [(header::CACHE_CONTROL, "no-store")], advice.map(|it| [it]), format!("{refusal}\n"))
-        .into_response()
 }

@@ -66,7 +66,7 @@ impl Gateway {
     pub async fn route(&self, world: &str, min_log_size: u64) -> Answer<Arc<Route>> {
         let (world, now, changed): (Name, _, _) =
             (field("world", world)?, self.clock.now(), self.records.changed());
-        telemetry::note("trustmesh.world", world.to_string());
+        telemetry::note("trustmesh.world", &world);
         if let Some(route) =
             self.dialer.routes.get(&world).filter(|route| route.changed == changed && now < route.live_until)
         {

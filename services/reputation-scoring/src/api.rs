@@ -1,6 +1,6 @@
 //! The gRPC edge.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use trustmesh_api::{
     field, optional_field,
@@ -77,10 +77,16 @@ impl Scoring {
         let questions = request.questions.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
         let at = Timestamp::from_millis(request.at);
         let read = self.scores.read(request.min_log_size, |scores, log_size| {
-            let answers = questions
-                .iter()
-                .map(|(subject, question, disclosed)| scores.measure(subject, question, disclosed, at));
-            Ok(MeasureResponse { answers: answers.map(Into::into).collect(), log_size })
+            // A busy agent asks the same thing many times in one batch, and has the most evidence to weigh.
+            let (mut answers, mut last_asked) = (Vec::<Measured>::new(), HashMap::new());
+            for (nth, (subject, question, disclosed)) in questions.iter().enumerate() {
+                let earlier = disclosed.is_empty().then(|| last_asked.insert(subject, nth)).flatten();
+                answers.push(match earlier.filter(|earlier| questions[*earlier].1 == *question) {
+                    Some(earlier) => answers[earlier].clone(),
+                    None => scores.measure(subject, question, disclosed, at).into(),
+                });
+            }
+            Ok(MeasureResponse { answers, log_size })
         });
         read.await
     }

@@ -16,6 +16,10 @@ use crate::{Refusal, Result, checkpoint::restore_text, refusal, require};
 const PREFIX: &str = "did:key:z";
 /// The multicodec of an Ed25519 public key.
 const CODEC: [u8; 2] = [0xed, 0x01];
+/// The base58 digits of the codec and a key.
+const DIGITS: usize = 47;
+/// The fast base58 library takes 64 bytes, so zeros go before ours, and each is the digit `1`.
+const PADDING: usize = 64 - CODEC.len() - 32;
 /// The field's modulus, 2^255 − 19, big-endian like the values below.
 const MODULUS: [u8; 32] =
     alloy_primitives::hex!("7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed");
@@ -81,20 +85,26 @@ impl FromStr for Did {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut decoded = [0; 34];
-        let length = text.strip_prefix(PREFIX).and_then(|key| bs58::decode(key).onto(&mut decoded).ok());
+        let (mut digits, mut decoded) = ([b'1'; PADDING + DIGITS], [0; 64]);
+        let key = text.strip_prefix(PREFIX).filter(|key| key.len() == DIGITS);
+        digits[PADDING..].copy_from_slice(key.map_or(&[0; DIGITS], str::as_bytes));
         require!(
-            length == Some(decoded.len()) && decoded.starts_with(&CODEC),
+            five8::decode_64(digits, &mut decoded).is_ok() && decoded[PADDING..].starts_with(&CODEC),
             ArgumentInvalid,
             "{text:?} is not an Ed25519 did:key, which is `did:key:z6Mk` and 44 more characters"
         );
-        Self::from_bytes(&decoded[CODEC.len()..])
+        Self::from_bytes(&decoded[PADDING + CODEC.len()..])
     }
 }
 
 impl fmt::Display for Did {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PREFIX}{}", bs58::encode([&CODEC[..], &self.0].concat()).into_string())
+        let (mut padded, mut digits) = ([0; 64], [0; five8::BASE58_ENCODED_64_MAX_LEN]);
+        padded[PADDING..][..CODEC.len()].copy_from_slice(&CODEC);
+        padded[PADDING + CODEC.len()..].copy_from_slice(&self.0);
+        five8::encode_64(&padded, &mut digits);
+        f.write_str(PREFIX)?;
+        f.write_str(str::from_utf8(&digits[PADDING..][..DIGITS]).map_err(|_| fmt::Error)?)
     }
 }
 

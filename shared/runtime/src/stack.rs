@@ -6,35 +6,74 @@ use axum::{
     Router,
     body::Body,
     extract::{Request, State},
-    middleware::{Next, from_fn, from_fn_with_state},
-    response::Response,
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
 };
+use http::{HeaderMap, StatusCode, header};
 use tokio::sync::Semaphore;
 use tonic::{Code, Status};
-use tower::ServiceBuilder;
 use tracing::{Instrument, Span, field::Empty};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use trustmesh_api::{PROTOCOL_VERSION, VERSION_HEADER, protocol_version, status};
-use trustmesh_protocol::refusal;
+use trustmesh_protocol::{Refusal, refusal};
 
 use crate::{Connection, access::Door, telemetry};
 
 /// Calls that may be waiting for their answers at once.
 const MAX_CALLS: usize = 8192;
 
-pub(crate) fn wrap(routes: Router, door: Arc<dyn Door>) -> Router {
-    let stack = ServiceBuilder::new()
-        // First, so that every refusal below is on the trace, and has a reason.
-        .layer(from_fn(trace))
-        // Before any work is spent on a call that there is no room for.
-        .layer(from_fn_with_state(Arc::new(Semaphore::new(MAX_CALLS)), shed))
-        // Before the door, since another version may authenticate in another way.
-        .layer(from_fn(check_version))
-        .layer(from_fn_with_state(door, admit));
-    routes.layer(stack)
+struct Guards {
+    room: Semaphore,
+    door: Arc<dyn Door>,
 }
 
-async fn trace(request: Request, next: Next) -> Response {
+/// The steps are one layer, since each layer would clone all those below it on every call.
+pub(crate) fn wrap(routes: Router, door: Arc<dyn Door>) -> Router {
+    routes.layer(from_fn_with_state(Arc::new(Guards { room: Semaphore::new(MAX_CALLS), door }), call))
+}
+
+async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -> Response {
+    let is_grpc = request
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+    // First, so that every refusal below is on the trace.
+    let span = trace(&request);
+    let response = guarded(&guards, request, next).instrument(span.clone()).await;
+    let response = response.unwrap_or_else(Status::into_http::<Body>);
+
+    // A unary refusal is all headers.
+    let Some(refused) = Status::from_header_map(response.headers()).filter(|it| it.code() != Code::Ok) else {
+        return response;
+    };
+    let refusal = status::refusal(&refused);
+    record(&span, &refusal);
+    match (is_grpc, refused.details()) {
+        (false, _) => plain_http(&refusal, &refused),
+        // tonic has made this one itself, for a malformed message, so it has no reason yet.
+        (true, []) => status::of(&refusal).into_http(),
+        (true, _) => response,
+    }
+}
+
+async fn guarded(guards: &Guards, mut request: Request, next: Next) -> Result<Response, Status> {
+    // Before any work is spent on a call that there is no room for.
+    let full =
+        |_| status::of(&refusal!(Overloaded, "{MAX_CALLS} calls are already waiting; try again shortly"));
+    let _place = guards.room.try_acquire().map_err(full)?;
+    // Before the door, since another version may authenticate in another way.
+    check_version(request.headers()).map_err(|refusal| status::of(&refusal))?;
+
+    let connection = request.extensions().get::<Connection>().expect("the server adds it to every request");
+    let caller = guards.door.admit(request.uri().path(), request.headers(), connection)?;
+    if let Some(key) = caller.0 {
+        telemetry::note("trustmesh.caller", key);
+    }
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+fn trace(request: &Request) -> Span {
     let path = request.uri().path().trim_start_matches('/');
     let span = tracing::info_span!(
         "call",
@@ -44,65 +83,50 @@ async fn trace(request: Request, next: Next) -> Response {
         otel.status_code = Empty
     );
     span.set_parent(telemetry::extract(request.headers())).ok();
-    let response = next.run(request).instrument(span.clone()).await;
+    span
+}
 
-    // A unary refusal is all headers. One that tonic made itself, for a malformed message, has no reason yet.
-    let Some(refused) = Status::from_header_map(response.headers()).filter(|it| it.code() != Code::Ok) else {
-        return response;
-    };
-    let refusal = status::refusal(&refused);
-    span.set_attribute("rpc.grpc.status_code", refused.code() as i64);
-    span.set_attribute("trustmesh.reason", refusal.reason.as_str());
-    span.set_attribute("trustmesh.message", refusal.message.clone());
-    if matches!(refused.code(), Code::Internal | Code::Unavailable) {
+fn record(span: &Span, refusal: &Refusal) {
+    let (_entered, code) = (span.enter(), status::code(refusal.reason));
+    span.set_attribute("rpc.grpc.status_code", code as i64);
+    telemetry::note("trustmesh.reason", refusal.reason);
+    telemetry::note("trustmesh.message", &refusal.message);
+    if matches!(code, Code::Internal | Code::Unavailable) {
         span.record("otel.status_code", "error");
     }
-    if refused.details().is_empty() { refuse(status::of(&refusal)) } else { response }
 }
 
-async fn shed(State(room): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
-    match room.try_acquire() {
-        Ok(_place) => next.run(request).await,
-        Err(_) => refuse(status::of(&refusal!(
-            Overloaded,
-            "{MAX_CALLS} calls are already waiting; try again shortly"
-        ))),
-    }
-}
-
-async fn check_version(request: Request, next: Next) -> Response {
-    let Some(stated) = request.headers().get(VERSION_HEADER) else { return next.run(request).await };
+fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {
+    let Some(stated) = headers.get(VERSION_HEADER) else { return Ok(()) };
     let mut numbers = stated.to_str().unwrap_or_default().split('.').map(|number| number.parse::<u32>().ok());
     match (numbers.next().flatten(), numbers.next().flatten()) {
         (Some(major), Some(minor))
             if major == PROTOCOL_VERSION.0 && minor.abs_diff(PROTOCOL_VERSION.1) <= 1 =>
         {
-            next.run(request).await
+            Ok(())
         }
-        _ => {
-            let ours = protocol_version();
-            refuse(status::of(&refusal!(
-                VersionUnsupported,
-                "{VERSION_HEADER} is {stated:?}; this mesh speaks {ours}"
-            )))
-        }
+        _ => Err(refusal!(
+            VersionUnsupported,
+            "{VERSION_HEADER} is {stated:?}; this mesh speaks {}",
+            protocol_version()
+        )),
     }
 }
 
-async fn admit(State(door): State<Arc<dyn Door>>, mut request: Request, next: Next) -> Response {
-    let connection = request.extensions().get::<Connection>().expect("the server adds it to every request");
-    match door.admit(request.uri().path(), request.headers(), connection) {
-        Ok(caller) => {
-            if let Some(key) = caller.0 {
-                Span::current().set_attribute("trustmesh.caller", key.to_string());
-            }
-            request.extensions_mut().insert(caller);
-            next.run(request).await
+/// gRPC refuses with HTTP status 200, which any other client would take for a yes.
+fn plain_http(refusal: &Refusal, refused: &Status) -> Response {
+    let retry = status::retry_delay(refused).map_or(1, |delay| delay.as_secs() + 1).to_string();
+    let (code, advice) = match status::code(refusal.reason) {
+        Code::InvalidArgument | Code::FailedPrecondition => (StatusCode::BAD_REQUEST, None),
+        Code::NotFound | Code::Unimplemented => (StatusCode::NOT_FOUND, None),
+        Code::Unauthenticated => {
+            (StatusCode::UNAUTHORIZED, Some((header::WWW_AUTHENTICATE, "Bearer".into())))
         }
-        Err(status) => refuse(status),
-    }
-}
-
-fn refuse(status: Status) -> Response {
-    status.into_http::<Body>()
+        Code::PermissionDenied => (StatusCode::FORBIDDEN, None),
+        Code::ResourceExhausted => (StatusCode::TOO_MANY_REQUESTS, Some((header::RETRY_AFTER, retry))),
+        Code::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Some((header::RETRY_AFTER, retry))),
+        _ => (StatusCode::INTERNAL_SERVER_ERROR, None),
+    };
+    (code, [(header::CACHE_CONTROL, "no-store")], advice.map(|it| [it]), format!("{refusal}\n"))
+        .into_response()
 }

@@ -1,6 +1,6 @@
 //! Logs, and traces that cross every hop in W3C's `traceparent`.
 
-use std::{collections::HashMap, env, io::IsTerminal};
+use std::{collections::HashMap, env, fmt::Display, io::IsTerminal, sync::LazyLock};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use opentelemetry::{
@@ -17,6 +17,12 @@ use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{EnvFilter, Layer, filter::Targets, fmt, prelude::*};
 
+/// Whether spans go anywhere.
+static EXPORTING: LazyLock<bool> = LazyLock::new(|| {
+    let endpoints = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"].map(env::var_os);
+    endpoints.iter().flatten().any(|endpoint| !endpoint.is_empty())
+});
+
 /// Flushes the last spans when it is dropped.
 #[derive(Debug)]
 pub struct Telemetry(SdkTracerProvider);
@@ -26,8 +32,7 @@ pub fn init(service: &str) -> anyhow::Result<Telemetry> {
     let name = env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| service.to_owned());
     let provider =
         SdkTracerProvider::builder().with_resource(Resource::builder().with_service_name(name).build());
-    let exporting = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"].map(env::var_os);
-    let provider = if exporting.iter().flatten().any(|endpoint| !endpoint.is_empty()) {
+    let provider = if *EXPORTING {
         provider
             .with_batch_exporter(opentelemetry_otlp::SpanExporter::builder().with_tonic().build()?)
             .build()
@@ -73,8 +78,10 @@ pub fn trace_id() -> String {
 }
 
 /// Puts an attribute on the current span.
-pub fn note(key: &'static str, value: impl Into<opentelemetry::Value>) {
-    Span::current().set_attribute(key, value);
+pub fn note(key: &'static str, value: impl Display) {
+    if *EXPORTING {
+        Span::current().set_attribute(key, value.to_string());
+    }
 }
 
 /// Writes the current trace into a request's headers.

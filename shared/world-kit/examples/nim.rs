@@ -8,8 +8,10 @@ use trustmesh_world_kit::{
     require,
 };
 
+/// The world.
 pub struct Nim;
 
+/// What it keeps for one agent.
 #[derive(Serialize, Deserialize)]
 pub struct Game {
     stones: u64,

@@ -9,7 +9,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
-use trustmesh_api::ledger::{AddCosignatureRequest, GetEntryRequest, GetTileRequest, ListReceiptsRequest};
+use trustmesh_api::ledger::{AddCosignatureRequest, GetTileRequest, ListReceiptsRequest};
 use trustmesh_protocol::{
     Digest, Duration, Key, Reason,
     checkpoint::Checkpoint,
@@ -111,15 +111,6 @@ async fn the_witness_speaks_c2sp_and_cosigns_one_side_of_a_fork() {
     ] {
         assert_eq!(served.post(body.clone()).await.0, status, "{body}");
     }
-}
-
-async fn states<const N: usize>(mesh: &Mesh, indexes: [u64; N]) -> Vec<String> {
-    let mut states = Vec::new();
-    for index in indexes {
-        let request = GetEntryRequest { index: Some(index), ..Default::default() };
-        states.push(mesh.admin.rpc().get_entry(request).await.unwrap().state);
-    }
-    states
 }
 
 async fn public_checkpoint(client: &Client) -> String {

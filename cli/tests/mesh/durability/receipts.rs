@@ -13,15 +13,6 @@ use trustmesh_sdk::Client;
 use super::fixtures::*;
 use crate::harness::*;
 
-async fn states<const N: usize>(mesh: &Mesh, indexes: [u64; N]) -> Vec<String> {
-    let mut states = Vec::new();
-    for index in indexes {
-        let request = GetEntryRequest { index: Some(index), ..Default::default() };
-        states.push(mesh.admin.rpc().get_entry(request).await.unwrap().state);
-    }
-    states
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_receipt_is_challenged_only_in_its_window_and_only_voiding_changes_a_score() {
     let mut mesh = Mesh::start().await;

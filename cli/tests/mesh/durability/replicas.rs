@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use tonic::transport::Channel;
-use trustmesh::local::{self, Child};
+use trustmesh::local::Child;
 use trustmesh_api::{
     ledger::{
         AppendRequest, CommitRequest, Group, feed_service_client::FeedServiceClient,
@@ -17,24 +17,20 @@ use trustmesh_protocol::{
     checkpoint::{Checkpoint, LogProof},
     merkle,
 };
-use trustmesh_runtime::{Caller, Service};
+use trustmesh_runtime::{Caller, Config, Service};
 use trustmesh_sdk::Client;
 
 use super::fixtures::*;
 use crate::harness::*;
 
 /// Starts another ledger with the same key, and with this added to the URL of its database.
-async fn second_ledger(mesh: &Mesh, name: &str, url_suffix: &str) -> (Child, Channel) {
-    let (mut config, folder) = (mesh.deployment.config(Service::Ledger).unwrap(), mesh.deployment.path(name));
-    std::fs::create_dir(&folder).unwrap();
-    for file in std::fs::read_dir(&config.folder).unwrap().flatten().filter(|file| file.path().is_file()) {
-        std::fs::copy(file.path(), folder.join(file.file_name())).unwrap();
-    }
-    (config.listen, config.database) = (local::free_address(), config.database.map(|url| url + url_suffix));
-    std::fs::write(folder.join("config.toml"), toml::to_string(&config).unwrap()).unwrap();
-    let mut process = mesh.spawn(Service::Ledger, &folder).unwrap();
-    process.listening(config.listen).await.unwrap();
-    (process, dial_at(mesh, Service::Gateway, Service::Ledger, config.listen))
+async fn second_ledger(mesh: &Mesh, url_suffix: &str) -> (Child, Channel) {
+    let change = |config: &mut Config<_>| config.database.as_mut().unwrap().push_str(url_suffix);
+    let (process, url) = replica(mesh, Service::Ledger, change).await;
+    (
+        process,
+        dial_at(mesh, Service::Gateway, Service::Ledger, url.trim_start_matches("https://").parse().unwrap()),
+    )
 }
 
 /// Appends at one ledger; gives the index, and the checkpoint that it signed over it.
@@ -71,7 +67,7 @@ async fn forks(ledgers: [&Channel; 2], issuer: &Client, each: usize) -> Vec<u64>
 async fn two_ledgers_never_sign_two_roots_for_one_size_unless_the_guard_is_off() {
     let mesh = Mesh::start().await;
     let (issuer, first) = (mesh.issuer("craft").await, dial(&mesh, Service::Gateway, Service::Ledger));
-    let (process, second) = second_ledger(&mesh, "second", "").await;
+    let (process, second) = second_ledger(&mesh, "").await;
     let before = mesh.admin.log_size();
     assert_eq!(forks([&first, &second], &issuer, 140).await, [0; 0]);
     let mut signed = Vec::new();
@@ -94,8 +90,7 @@ async fn two_ledgers_never_sign_two_roots_for_one_size_unless_the_guard_is_off()
         CREATE TABLE unguarded._sqlx_migrations AS TABLE ledger._sqlx_migrations;
         ALTER TABLE ledger.entries DROP CONSTRAINT entries_pkey";
     sqlx::raw_sql(guard_off).execute(&mut mesh.sql().await).await.unwrap();
-    let (_process, unguarded) =
-        second_ledger(&mesh, "unguarded", "?options[search_path]=unguarded,ledger").await;
+    let (_process, unguarded) = second_ledger(&mesh, "?options[search_path]=unguarded,ledger").await;
     assert_eq!(forks([&first, &unguarded], &issuer, 1).await, [log.len() as u64 + 1]);
 }
 

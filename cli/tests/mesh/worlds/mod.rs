@@ -10,39 +10,17 @@ mod nim;
 mod seats;
 mod tokens;
 
-use std::fs;
-
 use tonic::{Request, Status, transport::Channel};
-use trustmesh::local::{Child, HostedWorld, free_address};
+use trustmesh::local::HostedWorld;
 use trustmesh_api::{
     admission::ListSeatsRequest, gateway::EvictRequest, status,
     world::world_service_client::WorldServiceClient,
 };
 use trustmesh_protocol::{Key, Reason, Result, token};
-use trustmesh_runtime::{Config, Service};
+use trustmesh_runtime::Service;
 use trustmesh_sdk::{Client, Options};
 
 use crate::harness::*;
-
-/// One more process of a service, from a changed copy of its folder; and its URL.
-pub async fn replica(
-    mesh: &Mesh,
-    service: Service,
-    change: impl FnOnce(&mut Config<toml::Table>),
-) -> (Child, String) {
-    let (mut config, listen) = (mesh.deployment.config(service).unwrap(), free_address());
-    let folder = mesh.deployment.path(format!("{service}-{}", listen.port()));
-    fs::create_dir(&folder).unwrap();
-    for file in fs::read_dir(&config.folder).unwrap().flatten().filter(|file| file.path().is_file()) {
-        fs::copy(file.path(), folder.join(file.file_name())).unwrap();
-    }
-    config.listen = listen;
-    change(&mut config);
-    fs::write(folder.join("config.toml"), toml::to_string(&config).unwrap()).unwrap();
-    let mut child = mesh.spawn(service, &folder).unwrap();
-    child.listening(listen).await.unwrap();
-    (child, format!("https://{listen}"))
-}
 
 /// The key of `client`, on a connection of its own with changed options.
 async fn reconnect(mesh: &Mesh, client: &Client, change: impl FnOnce(&mut Options)) -> Client {

@@ -124,7 +124,7 @@ impl Scores {
         let mut samples = Vec::new();
         let parts = self.tracks(subject).chunk_by(|a, b| a.issuer == b.issuer).filter_map(|tracks| {
             samples.clear();
-            samples.extend(self.recent(tracks, window, now).map(Mark::sample));
+            self.recent(tracks, window, now).for_each(|mark| samples.push(mark.sample()));
             trust::fill_slots(&mut samples);
             Some((tracks[0].issuer, Part::of(samples.iter().copied(), &params, now)?))
         });
