@@ -12,8 +12,6 @@ use axum::{
 use http::{HeaderMap, StatusCode, header};
 use tokio::sync::Semaphore;
 use tonic::{Code, Status};
-use tracing::{Instrument, Span, field::Empty};
-use tracing_opentelemetry::OpenTelemetrySpanExt;
 use trustmesh_api::{PROTOCOL_VERSION, VERSION_HEADER, protocol_version, status};
 use trustmesh_protocol::{Refusal, refusal};
 
@@ -38,16 +36,17 @@ async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -
         .get(header::CONTENT_TYPE)
         .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
     // First, so that every refusal below is on the trace.
-    let span = trace(&request);
-    let response = guarded(&guards, request, next).instrument(span.clone()).await;
+    let call = telemetry::Call::begin(&request);
+    let response = call.run(guarded(&guards, request, next)).await;
     let response = response.unwrap_or_else(Status::into_http::<Body>);
 
     // A unary refusal is all headers.
     let Some(refused) = Status::from_header_map(response.headers()).filter(|it| it.code() != Code::Ok) else {
+        call.end(None);
         return response;
     };
     let refusal = status::refusal(&refused);
-    record(&span, &refusal);
+    call.end(Some(&refusal));
     match (is_grpc, refused.details()) {
         (false, _) => plain_http(&refusal, &refused),
         // tonic has made this one itself, for a malformed message, so it has no reason yet.
@@ -71,29 +70,6 @@ async fn guarded(guards: &Guards, mut request: Request, next: Next) -> Result<Re
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
-}
-
-fn trace(request: &Request) -> Span {
-    let path = request.uri().path().trim_start_matches('/');
-    let span = tracing::info_span!(
-        "call",
-        otel.name = path,
-        otel.kind = "server",
-        rpc.system = "grpc",
-        otel.status_code = Empty
-    );
-    span.set_parent(telemetry::extract(request.headers())).ok();
-    span
-}
-
-fn record(span: &Span, refusal: &Refusal) {
-    let (_entered, code) = (span.enter(), status::code(refusal.reason));
-    span.set_attribute("rpc.grpc.status_code", code as i64);
-    telemetry::note("trustmesh.reason", refusal.reason);
-    telemetry::note("trustmesh.message", &refusal.message);
-    if matches!(code, Code::Internal | Code::Unavailable) {
-        span.record("otel.status_code", "error");
-    }
 }
 
 fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {

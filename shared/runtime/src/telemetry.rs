@@ -1,5 +1,7 @@
 //! Logs, and traces that cross every hop in W3C's `traceparent`.
 
+mod call;
+
 use std::{collections::HashMap, env, fmt::Display, io::IsTerminal, sync::LazyLock};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -16,6 +18,8 @@ use opentelemetry_sdk::{
 use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{EnvFilter, Layer, filter::Targets, fmt, prelude::*};
+
+pub use self::call::Call;
 
 /// Whether spans go anywhere.
 static EXPORTING: LazyLock<bool> = LazyLock::new(|| {
