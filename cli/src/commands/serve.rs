@@ -1,6 +1,6 @@
 //! `trustmesh serve`
 
-use std::{io, path::PathBuf, thread};
+use std::{io, net::SocketAddr, path::PathBuf, thread};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -18,22 +18,40 @@ pub struct Args {
     /// Its folder, as `trustmesh init` made it [default: ./NAME]
     #[arg(long, env = "TRUSTMESH_DIR")]
     dir: Option<PathBuf>,
+    #[command(flatten)]
+    running: Running,
+}
+
+/// The options of a command that runs a server.
+#[derive(clap::Args)]
+pub struct Running {
+    /// Serve /ready and /metrics over plain HTTP here, such as 0.0.0.0:9464 [env: TRUSTMESH_MONITOR]
+    #[arg(long, value_name = "ADDRESS")]
+    monitor: Option<SocketAddr>,
     /// Also stop when standard input closes, and so with the process that started it
     #[arg(long)]
     stop_with_stdin: bool,
 }
 
-pub async fn run(Args { name, dir, stop_with_stdin }: Args) -> Result<Report> {
+impl Running {
+    pub fn process(self) -> Result<Process> {
+        let process =
+            if self.monitor.is_some() { Process::monitored_at(self.monitor) } else { Process::new() }?;
+        if self.stop_with_stdin {
+            let draining = process.draining();
+            thread::spawn(move || {
+                io::copy(&mut io::stdin(), &mut io::sink()).ok();
+                draining.cancel();
+            });
+        }
+        Ok(process)
+    }
+}
+
+pub async fn run(Args { name, dir, running }: Args) -> Result<Report> {
     let folder = &dir.unwrap_or_else(|| name.name().into());
     let _telemetry = telemetry::init(name.name())?;
-    let process = Process::new()?;
-    if stop_with_stdin {
-        let draining = process.draining();
-        thread::spawn(move || {
-            io::copy(&mut io::stdin(), &mut io::sink()).ok();
-            draining.cancel();
-        });
-    }
+    let process = running.process()?;
     let start = async |process: &mut Process| match name {
         Service::Ledger => trustmesh_ledger::start(process, Config::load(folder)?).await,
         Service::Registry => trustmesh_registry::start(process, Config::load(folder)?).await,

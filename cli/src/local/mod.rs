@@ -19,7 +19,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use sqlx::{Connection, PgConnection, postgres::PgConnectOptions};
-use trustmesh_runtime::Service;
+use trustmesh_runtime::{Service, monitor};
 use trustmesh_sdk::Client;
 
 pub use self::{
@@ -149,6 +149,8 @@ impl LocalMesh {
         command
             .args(["serve", service.name(), "--stop-with-stdin", "--dir"])
             .arg(folder)
+            // They could not all listen at one address.
+            .env_remove(monitor::VARIABLE)
             .stdout(Stdio::null());
         let log =
             self.deployment.path("logs").join(folder.file_name().unwrap_or_default()).with_extension("log");

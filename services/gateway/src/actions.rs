@@ -12,14 +12,17 @@ use trustmesh_api::{
     status, world,
 };
 use trustmesh_protocol::{Did, Reason, Refusal, Result, json, limits, refusal};
-use trustmesh_runtime::{Answer, Batcher, Link, telemetry};
+use trustmesh_runtime::{Answer, Batcher, Line, Link, telemetry};
 
 use crate::{Gateway, worlds::Route};
 
 /// Batches in flight: one can be weighed while another waits for the disk.
 const LANES: usize = 2;
+/// Actions that may wait for their decisions, however long those take.
+const LINE_FLOOR: usize = 128;
 
 pub struct Actions {
+    line: Line,
     decisions: Batcher<Asking, (Decided, u64)>,
     reports: Batcher<ReportRequest, ()>,
 }
@@ -39,6 +42,7 @@ impl Actions {
             async move { Ok(admission.report_outcomes(ReportOutcomesRequest { reports }).await.map(|_| done)?) }
         };
         Self {
+            line: Line::new(LINE_FLOOR),
             decisions: Batcher::new("decide", LANES, decide),
             reports: Batcher::new("report", LANES, report),
         }
@@ -46,6 +50,7 @@ impl Actions {
 
     /// A decision that lets the action go ahead, and the log's size.
     pub async fn decide(&self, agent: Did, request: &ActRequest, carry: bool) -> Answer<(Decided, u64)> {
+        let _place = self.line.enter()?;
         // One caller's oversized request must not sink the batch that it would share.
         limits::identifier("world", &request.world)?;
         limits::identifier("action", &request.action)?;
@@ -66,7 +71,7 @@ impl Actions {
             min_log_size,
         };
         let (decided, log_size) = self.decisions.call(asking, bytes).await?;
-        telemetry::note("trustmesh.verdict", if decided.refusal.is_none() { "allow" } else { "deny" });
+        decided.decision.iter().for_each(telemetry::note_decision);
         decided.refusal.clone().map_or(Ok((decided, log_size)), |refusal| Err(Refusal::from(refusal).into()))
     }
 }

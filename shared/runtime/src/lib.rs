@@ -1,8 +1,10 @@
 //! What every service runs on: its configuration, one tower stack, links to its peers, Postgres, the log
-//! follower, the outbox, telemetry and a clean stop.
+//! follower, the outbox, telemetry, metrics and a clean stop.
 
 pub mod access;
 pub mod follower;
+pub mod metrics;
+pub mod monitor;
 pub mod outbox;
 pub mod postgres;
 pub mod telemetry;
@@ -16,6 +18,7 @@ mod handler;
 mod link;
 mod process;
 mod server;
+mod signal;
 mod stack;
 
 pub use batcher::Batcher;
@@ -25,4 +28,6 @@ pub use fault::{Answer, Fault};
 pub use handler::{Caller, Stream, page};
 pub use link::{Link, endpoint};
 pub use process::Process;
+pub use signal::interrupted;
 pub use server::{Connection, Server};
+pub use stack::{Line, Place};

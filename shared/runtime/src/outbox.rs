@@ -8,13 +8,13 @@ use std::{sync::Arc, time::Duration};
 
 use sqlx::{PgConnection, PgPool};
 use tokio::sync::Notify;
-use tracing::Instrument;
 use trustmesh_protocol::Result;
 
-use crate::{Answer, Process, telemetry};
+use crate::{Answer, Process, metrics, telemetry};
 
 /// Picks up what another replica left behind, and what is due to be tried again.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
+const MEASURE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The sending side of an outbox.
 #[derive(Clone, Debug)]
@@ -32,6 +32,7 @@ impl Outbox {
     {
         let written = Arc::new(Notify::new());
         let outbox = Self(written.clone());
+        process.spawn(keep_measuring(pool.clone()));
         process.spawn(async move {
             loop {
                 match relay(&pool, &deliver).await {
@@ -73,9 +74,10 @@ where
     }
     let (ids, messages, mut traces): (Vec<_>, Vec<_>, Vec<_>) = rows.into_iter().collect();
     traces.dedup();
-    let span = telemetry::shared_span("outbox", traces.into_iter().map(telemetry::resume));
+    let traces = traces.into_iter().map(telemetry::resume).collect();
+    let results = telemetry::shared("outbox", traces, deliver(messages)).await?;
     let (mut delivered, mut refused) = (Vec::new(), Vec::new());
-    for (id, result) in ids.iter().zip(deliver(messages).instrument(span).await?) {
+    for (id, result) in ids.iter().zip(results) {
         match result {
             Ok(()) => delivered.push(*id),
             Err(refusal) => {
@@ -89,4 +91,18 @@ where
         WHERE id = ANY($2)";
     sqlx::query(settle).bind(delivered).bind(refused).execute(pool).await?;
     Ok(ids.len())
+}
+
+/// Apart from the relay, which may be stuck on the very peer that makes the outbox grow.
+async fn keep_measuring(pool: PgPool) -> anyhow::Result<()> {
+    // A message was first due when it was written, and has since been put off by the sum of the relay's pauses.
+    let measure = "SELECT count(*), coalesce(max(extract(epoch FROM now() - due)
+        + 2 ^ least(attempts, 10) - 1 + 1024 * greatest(attempts - 10, 0)), 0)::bigint FROM outbox";
+    loop {
+        match sqlx::query_as(measure).fetch_one(&pool).await {
+            Ok((messages, oldest_seconds)) => metrics::outbox_holds(messages, oldest_seconds),
+            Err(error) => tracing::debug!(%error, "the outbox cannot be measured"),
+        }
+        tokio::time::sleep(MEASURE_INTERVAL).await;
+    }
 }

@@ -1,16 +1,18 @@
 //! A service's tasks, which end together: on a signal, or when one of them fails.
 
+use std::net::SocketAddr;
+
 use anyhow::Result;
 use futures::StreamExt;
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use trustmesh_protocol::refusal;
 
-use crate::{Answer, Server, Stream};
+use crate::{
+    Answer, Server, Stream, interrupted,
+    monitor::{self, Stages},
+};
 
 /// A running service.
 #[derive(Debug)]
@@ -20,22 +22,25 @@ pub struct Process {
     /// Ends the background tasks, once the calls that needed them are over.
     stop: CancellationToken,
     tasks: JoinSet<Result<()>>,
+    monitor: Option<SocketAddr>,
 }
 
 impl Process {
-    /// A process that stops on SIGTERM or SIGINT.
+    /// A process that stops on SIGTERM or SIGINT, and is monitored where `TRUSTMESH_MONITOR` says.
     pub fn new() -> Result<Self> {
+        Self::monitored_at(monitor::address()?)
+    }
+
+    /// The same, with `/ready` and `/metrics` at this address or nowhere.
+    pub fn monitored_at(monitor: Option<SocketAddr>) -> Result<Self> {
         crate::tls::install_provider();
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let process =
-            Self { drain: CancellationToken::new(), stop: CancellationToken::new(), tasks: JoinSet::new() };
-        let drain = process.draining();
+        let (drain, stop) = (CancellationToken::new(), CancellationToken::new());
+        let (interrupted, draining) = (interrupted(&[])?, drain.clone());
         tokio::spawn(async move {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            drain.cancel();
+            interrupted.await;
+            draining.cancel();
         });
-        Ok(process)
+        Ok(Self { drain, stop, tasks: JoinSet::new(), monitor })
     }
 
     /// Cancelled when the process begins to stop. Cancelling it stops the process.
@@ -61,11 +66,18 @@ impl Process {
     /// Runs a service, which sets itself up and returns its server and its routes, until the process stops.
     pub async fn run(mut self, start: impl AsyncFnOnce(&mut Self) -> Result<(Server, Routes)>) -> Result<()> {
         let drain = self.draining();
+        let stages = Stages { serving: CancellationToken::new(), draining: drain.clone() };
         let served = async {
+            // First, so that a service which is waiting for another can be told from one that is dead.
+            if let Some(address) = self.monitor {
+                let answering = monitor::bind(address, stages.clone()).await?;
+                self.spawn(answering);
+            }
             let Some(started) = drain.run_until_cancelled(start(&mut self)).await else { return Ok(()) };
             let (server, routes) = started?;
             let listen = server.listen;
             let serving = server.bind(routes, drain.clone()).await?;
+            stages.serving.cancel();
             tracing::info!(%listen, "ready");
             self.alongside(serving).await?
         }
