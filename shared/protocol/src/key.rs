@@ -1,9 +1,10 @@
 //! Ed25519 keys, and their names as `did:key`.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::Arc};
 
+use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use ed25519_dalek::{
-    Signer, SigningKey,
+    SigningKey,
     pkcs8::{
         DecodePrivateKey, DecodePublicKey, EncodePrivateKey, KeypairBytes, PublicKeyBytes,
         spki::der::pem::LineEnding,
@@ -118,7 +119,14 @@ serde_as_text_or_raw!(Did);
 
 /// A private key. It prints as its public name, so it cannot leak into a log.
 #[derive(Clone)]
-pub struct Key(SigningKey);
+pub struct Key(Arc<Secret>);
+
+/// AWS-LC signs in under half the time that dalek takes, and every decision is signed.
+struct Secret {
+    seed: [u8; 32],
+    pair: Ed25519KeyPair,
+    did: Did,
+}
 
 impl Key {
     /// A new key, from the system's randomness.
@@ -128,30 +136,32 @@ impl Key {
 
     /// The key of an RFC 8032 seed.
     pub fn from_seed(seed: [u8; 32]) -> Self {
-        Self(SigningKey::from_bytes(&seed))
+        let pair = Ed25519KeyPair::from_seed_unchecked(&seed).expect("any 32 bytes are a seed");
+        let did = Did(pair.public_key().as_ref().try_into().expect("a public key has 32 bytes"));
+        Self(Arc::new(Secret { seed, pair, did }))
     }
 
     /// Reads PKCS #8 in PEM, as `openssl genpkey -algorithm ed25519` writes it.
     pub fn from_pem(file: &[u8]) -> Result<Self> {
         SigningKey::from_pkcs8_pem(&restore_text(file)?)
-            .map(Self)
+            .map(|key| Self::from_seed(key.to_bytes()))
             .map_err(|_| refusal!(ArgumentInvalid, "not an Ed25519 private key in PKCS #8 PEM"))
     }
 
     /// The key as PKCS #8 in PEM; version 1, which OpenSSL reads.
     pub fn to_pem(&self) -> String {
-        let key = KeypairBytes { secret_key: self.0.to_bytes(), public_key: None };
+        let key = KeypairBytes { secret_key: self.0.seed, public_key: None };
         key.to_pkcs8_pem(LineEnding::LF).expect("32 bytes always encode").to_string()
     }
 
     /// The public name.
     pub fn did(&self) -> Did {
-        Did(self.0.verifying_key().to_bytes())
+        self.0.did
     }
 
     /// Signs raw bytes. Documents are signed through [`Signed`](crate::Signed).
     pub fn sign(&self, message: &[u8]) -> [u8; 64] {
-        self.0.sign(message).to_bytes()
+        self.0.pair.sign(message).as_ref().try_into().expect("a signature has 64 bytes")
     }
 }
 
