@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tokio::sync::{Semaphore, mpsc, oneshot};
-use tracing::Instrument;
 use trustmesh_protocol::{limits, refusal};
 
 use crate::{Answer, telemetry};
@@ -14,7 +13,7 @@ const QUEUE: usize = 4 * limits::BATCH_ITEMS;
 struct Waiting<In, Out> {
     input: In,
     bytes: usize,
-    trace: opentelemetry::Context,
+    trace: telemetry::Trace,
     answer: oneshot::Sender<Answer<Out>>,
 }
 
@@ -45,10 +44,15 @@ impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
                     }
                     batch.push(next);
                 }
-                let span = telemetry::shared_span(name, batch.iter().map(|waiting| waiting.trace.clone()));
+                // An overloaded mesh does no work for callers that have given up.
+                batch.retain(|waiting| !waiting.answer.is_closed());
+                if batch.is_empty() {
+                    continue;
+                }
+                let traces = batch.iter().map(|waiting| waiting.trace.clone()).collect();
                 let (inputs, answers): (Vec<_>, Vec<_>) =
                     batch.into_iter().map(|it| (it.input, it.answer)).unzip();
-                let running = run(inputs).instrument(span);
+                let running = telemetry::shared(name, traces, run(inputs));
                 tokio::spawn(async move {
                     let outputs = running.await;
                     drop(lane);

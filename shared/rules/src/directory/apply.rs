@@ -110,6 +110,7 @@ impl Directory {
         world.record = record.clone();
         self.world_ids.insert(record.world_id.clone(), record.slug.clone());
         self.world_keys.insert(record.world_key, record.slug.clone());
+        self.operators.entry(record.operator).or_default().insert(record.slug.clone());
         self.worlds_changed = index;
     }
 
@@ -123,7 +124,9 @@ impl Directory {
     }
 
     fn remove_world(&mut self, slug: &Name, index: u64) {
-        self.worlds.remove(slug);
+        if let Some(world) = self.worlds.remove(slug) {
+            self.operators.entry(world.record.operator).or_default().remove(slug);
+        }
         self.world_ids.retain(|_, world| world != slug);
         self.world_keys.retain(|_, world| world != slug);
         self.worlds_changed = index;

@@ -10,16 +10,17 @@ use super::Directory;
 
 /// How long after it is logged a receipt can be disputed, or voided by its issuer.
 const CHALLENGE_WINDOW: Duration = Duration::hours(24);
-/// How long a dispute waits for an admin.
-const RULING_WINDOW: Duration = Duration::days(7);
 
 impl Directory {
+    /// How long a dispute waits for an admin.
+    pub const RULING_WINDOW: Duration = Duration::days(7);
+
     /// The state of the receipt at `index`. `anchored` and `replicated` are kinds of `finalized` that
     /// depend on others' signatures, which the ledger holds.
     pub fn receipt_state(&self, index: u64, logged_at: Timestamp, now: Timestamp) -> ReceiptState {
         match self.receipt_changes.get(&index) {
             None if now - logged_at < CHALLENGE_WINDOW => ReceiptState::Pending,
-            Some(&(ReceiptState::Disputed, since)) if now - since < RULING_WINDOW => ReceiptState::Disputed,
+            Some(&(ReceiptState::Disputed, since)) if now - since < Self::RULING_WINDOW => ReceiptState::Disputed,
             Some((ReceiptState::Voided, _)) => ReceiptState::Voided,
             _ => ReceiptState::Finalized,
         }

@@ -70,7 +70,7 @@ struct Delegation {
 }
 
 /// Everything that the log says about who may do what.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Directory {
     /// The mesh's name and its log's key; `None` before the first entry.
     log: Option<VerifierKey>,
@@ -82,6 +82,8 @@ pub struct Directory {
     world_ids: HashMap<Name, Name>,
     /// From every key that a world has had to its slug.
     world_keys: HashMap<Did, Name>,
+    /// From an operator to the slugs of its worlds.
+    operators: HashMap<Did, BTreeSet<Name>>,
     /// The index of the last entry that changed a world's record or approval.
     worlds_changed: u64,
     bindings: HashMap<Did, Binding>,
@@ -222,6 +224,13 @@ impl Directory {
     pub fn worlds_after<'a>(&'a self, after: &'a str) -> impl Iterator<Item = &'a World> {
         use std::ops::Bound::{Excluded, Unbounded};
         self.worlds.range::<str, _>((Excluded(after), Unbounded)).map(|(_, world)| world)
+    }
+
+    /// The worlds that a key is the key or the operator of.
+    pub fn worlds_run_by<'a>(&'a self, key: &'a Did) -> impl Iterator<Item = &'a World> {
+        let operated = self.operators.get(key).into_iter().flatten().filter_map(|slug| self.worlds.get(slug));
+        let own = self.world_of_key(key).filter(|world| world.record.operator != *key);
+        operated.chain(own).filter(|world| world.is_run_by(key))
     }
 
     /// The index of the last entry that changed a world's record or approval.

@@ -3,7 +3,10 @@
 mod reputation;
 mod track;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -59,14 +62,38 @@ pub struct Measured {
 }
 
 /// Every subject's evidence, with the directory that says whose word counts.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Scores {
     directory: Directory,
     /// Each subject's tracks, sorted by issuer and category.
-    subjects: HashMap<Did, Vec<Track>>,
+    subjects: HashMap<Did, Arc<Vec<Track>>>,
+}
+
+/// A piece of [`Scores`] as it once stood.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Piece(Held);
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Held {
+    Directory(Box<Directory>),
+    Subject(Did, Arc<Vec<Track>>),
 }
 
 impl Scores {
+    /// All of it as it stands. A subject's evidence is copied only if it changes while its piece is held.
+    pub fn pieces(&self) -> Vec<Piece> {
+        let subjects = self.subjects.iter().map(|(subject, tracks)| Held::Subject(*subject, tracks.clone()));
+        subjects.chain([Held::Directory(self.directory.clone().into())]).map(Piece).collect()
+    }
+
+    /// Takes in one of [`Scores::pieces`].
+    pub fn put_back(&mut self, piece: Piece) {
+        match piece.0 {
+            Held::Directory(directory) => self.directory = *directory,
+            Held::Subject(subject, tracks) => drop(self.subjects.insert(subject, tracks)),
+        }
+    }
+
     /// Who is who, as of the entries applied so far.
     pub fn directory(&self) -> &Directory {
         &self.directory
@@ -78,7 +105,7 @@ impl Scores {
         match logged.entry() {
             Entry::Receipt(receipt) => {
                 let issuer = self.directory.issuer_of(&logged.header().issuer, receipt);
-                let tracks = self.subjects.entry(receipt.subject).or_default();
+                let tracks = Arc::make_mut(self.subjects.entry(receipt.subject).or_default());
                 let track = Track::find_or_insert(tracks, issuer, &receipt.category);
                 track.log(Mark::new(logged.index, logged.header().issued_at, receipt), &self.directory);
             }
@@ -86,12 +113,13 @@ impl Scores {
                 self.subjects
                     .get_mut(&change.subject)
                     .into_iter()
-                    .flatten()
+                    .flat_map(Arc::make_mut)
                     .for_each(|track| track.void(change.receipt));
             }
             Entry::Revocation(revocation) => {
                 let issuer = self.directory.counts_as(&revocation.key);
-                let tracks = self.subjects.values_mut().flatten().filter(|track| track.issuer == issuer);
+                let tracks =
+                    self.subjects.values_mut().flat_map(Arc::make_mut).filter(|track| track.issuer == issuer);
                 tracks.for_each(|track| track.revoke(revocation.since));
             }
             _ => {}
@@ -149,7 +177,7 @@ impl Scores {
     }
 
     fn tracks(&self, subject: &Did) -> &[Track] {
-        self.subjects.get(subject).map_or(&[], Vec::as_slice)
+        self.subjects.get(subject).map_or(&[], |tracks| tracks)
     }
 
     fn recent<'a>(

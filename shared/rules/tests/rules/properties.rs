@@ -72,7 +72,12 @@ proptest! {
         let (log, mut scores) = (history.log(), Scores::default());
         let (before, after) = log.entries.split_at(cut.index(log.entries.len()));
         before.iter().for_each(|entry| scores.apply(entry));
-        let mut scores: Scores = postcard::from_bytes(&postcard::to_extend(&scores, Vec::new()).unwrap()).unwrap();
+        // The fold goes on while its pieces wait to be written.
+        let pieces = scores.pieces();
+        after.iter().for_each(|entry| scores.apply(entry));
+        let pieces: Vec<_> = postcard::from_bytes(&postcard::to_extend(&pieces, Vec::new()).unwrap()).unwrap();
+        let mut scores = Scores::default();
+        pieces.into_iter().for_each(|piece| scores.put_back(piece));
         after.iter().for_each(|entry| scores.apply(entry));
         prop_assert_eq!(scores.trust(&agent(), &window(DAY), NOW), log.trust(DAY));
         for category in CATEGORIES.map(name) {

@@ -6,48 +6,79 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use parking_lot::RwLock;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::watch, time::Instant};
 use trustmesh_api::ledger::{Entry, FollowRequest, FollowResponse, feed_service_client::FeedServiceClient};
 use trustmesh_protocol::{Logged, Reason, Timestamp, merkle::Hash, refusal};
-use trustmesh_rules::{Directory, Scores};
+use trustmesh_rules::{Directory, Scores, scores};
 
-use crate::{Answer, Clock, Config, Fault, Link, Process, Service};
+use crate::{Answer, Clock, Config, Fault, Link, Process, Service, metrics};
 
 /// A view that is this far behind the log answers nothing.
 const MAX_LAG: trustmesh_protocol::Duration = trustmesh_protocol::Duration::seconds(5);
 /// How long a read waits for the view to catch up.
 const READ_PATIENCE: Duration = Duration::from_secs(2);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+/// The least time between two snapshots, and the least that a quiet log waits for its next.
+const SNAPSHOT_PAUSE: Duration = Duration::from_secs(1);
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// State that is a fold over the log.
-pub trait View: Default + Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait View: Default + Send + Sync + 'static {
+    /// What a snapshot of it is made of.
+    type Piece: Serialize + DeserializeOwned;
+
     /// Whether it needs every receipt, or only the directory's entries.
     const WITH_RECEIPTS: bool;
 
     /// Takes in the next entry.
     fn apply(&mut self, entry: &Logged);
+
+    /// All of it as it stands. The feed waits for this, and not for the pieces to be written.
+    fn pieces(&self) -> Vec<Self::Piece>;
+
+    /// Takes in one of those pieces.
+    fn put_back(&mut self, piece: Self::Piece);
 }
 
 impl View for Directory {
+    type Piece = Self;
+
     const WITH_RECEIPTS: bool = false;
 
     fn apply(&mut self, entry: &Logged) {
         Self::apply(self, entry);
     }
+
+    fn pieces(&self) -> Vec<Self> {
+        vec![self.clone()]
+    }
+
+    fn put_back(&mut self, piece: Self) {
+        *self = piece;
+    }
 }
 
 impl View for Scores {
+    type Piece = scores::Piece;
+
     const WITH_RECEIPTS: bool = true;
 
     fn apply(&mut self, entry: &Logged) {
         Self::apply(self, entry);
     }
+
+    fn pieces(&self) -> Vec<scores::Piece> {
+        Self::pieces(self)
+    }
+
+    fn put_back(&mut self, piece: scores::Piece) {
+        Self::put_back(self, piece);
+    }
 }
 
 /// A view, and the log that it is a view of.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Followed<V> {
     /// How many entries it covers.
     pub log_size: u64,
@@ -162,21 +193,23 @@ impl<V: View> Follower<V> {
         entries.iter().for_each(|entry| state.view.apply(entry));
         (state.log_size, state.root) = (message.log_size, root);
         drop(state);
-        self.progress.send_replace(Progress {
-            log_size: message.log_size,
-            current_at: Timestamp::from_millis(message.current_at),
-        });
+        let (log_size, current_at) = (message.log_size, Timestamp::from_millis(message.current_at));
+        metrics::log_seen(log_size, self.clock.now() - current_at);
+        self.progress.send_replace(Progress { log_size, current_at });
         Ok(())
     }
 
-    /// A snapshot holds up the feed while it is encoded, so a large view takes one less often.
+    /// One is taken when the log has grown by a quarter, which bounds what a restart must read and costs each
+    /// entry the same at any size; and else when that takes a small share of the time.
     async fn keep_snapshots(self: Arc<Self>) -> Result<()> {
         loop {
             let (started, saved) = (Instant::now(), self.progress.borrow().log_size);
             if let Err(error) = self.clone().save().await {
                 tracing::warn!(%error, "cannot write a snapshot, so a restart will read more of the log");
             }
-            tokio::time::sleep(SNAPSHOT_INTERVAL.max(started.elapsed() * 100)).await;
+            let interval = SNAPSHOT_INTERVAL.max(started.elapsed() * 500);
+            tokio::time::sleep(SNAPSHOT_PAUSE).await;
+            tokio::time::timeout(interval, self.reaches(saved + saved / 4)).await.ok();
             self.reaches(saved + 1).await;
         }
     }

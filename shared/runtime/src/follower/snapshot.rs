@@ -1,22 +1,29 @@
 //! A view on disk, so that a restart does not read the log from its start. It is only ever a cache: one that is
 //! damaged, or that another build wrote, is passed over.
+//!
+//! The file is a run of frames, so that no second copy of the view is ever in memory. The first has the log's
+//! size and root and the number of pieces, and the others have the pieces.
 
-use std::{fs, io::Write, path::Path};
+use std::{
+    fs::{self, File},
+    io::{BufReader, Read, Write},
+    path::Path,
+};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use parking_lot::{Mutex, RwLock};
+use serde::{Serialize, de::DeserializeOwned};
 use trustmesh_protocol::Digest;
 
 use super::{Followed, View};
 
 /// Goes up whenever a view's fields or its fold change.
-const FORMAT: &[u8] = b"trustmesh snapshot 1";
+const FORMAT: &[u8] = b"trustmesh snapshot 2";
+const PIECES_IN_A_FRAME: usize = 256;
 
 pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
-    let Ok(file) = fs::read(path) else { return Followed::default() };
-    let whole =
-        file.split_first_chunk().filter(|(digest, body)| Digest(**digest) == Digest::of([FORMAT, body]));
-    whole.and_then(|(_, body)| postcard::from_bytes(body).ok()).unwrap_or_else(|| {
+    let Ok(file) = File::open(path) else { return Followed::default() };
+    read(BufReader::new(file)).unwrap_or_else(|_| {
         tracing::warn!(path = %path.display(), "the snapshot cannot be used, so the log is read from its start");
         Followed::default()
     })
@@ -26,11 +33,41 @@ pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>) -> Result<
     // The save at exit can begin while a periodic one is still writing the same draft.
     static SAVING: Mutex<()> = Mutex::new(());
     let _alone = SAVING.lock();
-    let body = postcard::to_stdvec(&*state.read())?;
+    let (log_size, root, mut pieces) = {
+        let state = state.read();
+        (state.log_size, state.root, state.view.pieces().into_iter())
+    };
     let draft = path.with_extension("new");
-    let mut file = fs::File::create(&draft)?;
-    file.write_all(&Digest::of([FORMAT, &body]).0)?;
-    file.write_all(&body)?;
+    let mut file = File::create(&draft)?;
+    write_frame(&mut file, &(log_size, root, pieces.len()))?;
+    while pieces.len() > 0 {
+        write_frame(&mut file, &Vec::from_iter(pieces.by_ref().take(PIECES_IN_A_FRAME)))?;
+    }
     file.sync_all()?;
     Ok(fs::rename(draft, path)?)
+}
+
+fn read<V: View>(mut file: impl Read) -> Result<Followed<V>> {
+    let (log_size, root, count): (_, _, usize) = read_frame(&mut file)?;
+    let mut view = V::default();
+    for _ in 0..count.div_ceil(PIECES_IN_A_FRAME) {
+        read_frame::<Vec<V::Piece>>(&mut file)?.into_iter().for_each(|piece| view.put_back(piece));
+    }
+    Ok(Followed { log_size, root, view })
+}
+
+fn write_frame(file: &mut File, value: &impl Serialize) -> Result<()> {
+    let body = postcard::to_stdvec(value)?;
+    file.write_all(&(body.len() as u64).to_be_bytes())?;
+    file.write_all(&Digest::of([FORMAT, &body]).0)?;
+    Ok(file.write_all(&body)?)
+}
+
+fn read_frame<T: DeserializeOwned>(file: &mut impl Read) -> Result<T> {
+    let (mut length, mut digest, mut body) = ([0; 8], [0; 32], Vec::new());
+    file.read_exact(&mut length)?;
+    file.read_exact(&mut digest)?;
+    file.take(u64::from_be_bytes(length)).read_to_end(&mut body)?;
+    ensure!(Digest(digest) == Digest::of([FORMAT, &body]), "a frame is damaged");
+    Ok(postcard::from_bytes(&body)?)
 }
