@@ -5,25 +5,34 @@ mod auditing;
 mod authority;
 mod bench;
 mod canon;
+mod completions;
 mod conformance;
+mod console;
 mod decisions;
 mod demo;
 mod dev;
 mod directory;
+mod guard;
+mod health;
 mod init;
 mod judge;
 mod key;
+mod mcp;
 mod policy;
+mod provision;
+mod renew;
 mod score;
 mod scores;
 mod serve;
+mod soak;
 mod token;
 mod verify;
 mod wallet;
 mod world;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::SignalKind;
+use trustmesh_runtime::telemetry;
 
 use crate::report::Report;
 
@@ -32,7 +41,12 @@ pub enum Command {
     Demo(demo::Args),
     Dev(dev::Args),
     Init(init::Args),
+    Provision(provision::Args),
     Serve(serve::Args),
+    Health(health::Args),
+    Renew(renew::Args),
+    Guard(guard::Args),
+    Console(console::Args),
 
     Key(key::Args),
     Token(token::Args),
@@ -48,6 +62,7 @@ pub enum Command {
     Reputation(scores::Reputation),
     Trust(scores::Trust),
     Disclose(agent::Disclose),
+    Mcp(mcp::Args),
 
     #[command(flatten)]
     Authority(authority::Command),
@@ -64,6 +79,8 @@ pub enum Command {
     Judge(judge::Args),
     Conformance(conformance::Args),
     Bench(bench::Args),
+    Soak(soak::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -73,7 +90,12 @@ impl Command {
             Self::Demo(args) => block_on(demo::run(args, json)),
             Self::Dev(args) => block_on(dev::run(args, json)),
             Self::Init(args) => init::run(args),
+            Self::Provision(args) => block_on(provision::run(args)),
             Self::Serve(args) => block_on(serve::run(args)),
+            Self::Health(args) => block_on(health::run(args)),
+            Self::Renew(args) => block_on(renew::run(args)),
+            Self::Guard(args) => block_on(guard::run(args)),
+            Self::Console(args) => block_on(console::run(args)),
 
             Self::Key(args) => key::run(args),
             Self::Token(args) => block_on(token::run(args)),
@@ -81,14 +103,15 @@ impl Command {
             Self::World(args) => block_on(world::run(args)),
             Self::Policy(args) => block_on(policy::run(args)),
 
-            Self::Join(args) => block_on(args.run()),
-            Self::State(args) => block_on(args.run()),
-            Self::Act(args) => block_on(args.run()),
+            Self::Join(args) => block_on(telemetry::command("trustmesh join", args.run())),
+            Self::State(args) => block_on(telemetry::command("trustmesh state", args.run())),
+            Self::Act(args) => block_on(telemetry::command("trustmesh act", args.run())),
             Self::Events(args) => block_on(args.run()),
-            Self::Leave(args) => block_on(args.run()),
+            Self::Leave(args) => block_on(telemetry::command("trustmesh leave", args.run())),
             Self::Reputation(args) => block_on(args.run()),
             Self::Trust(args) => block_on(args.run()),
             Self::Disclose(args) => block_on(args.run()),
+            Self::Mcp(args) => block_on(mcp::run(args)),
 
             Self::Authority(command) => command.run(),
             Self::Decisions(command) => command.run(),
@@ -101,6 +124,8 @@ impl Command {
             Self::Judge(args) => judge::run(args),
             Self::Conformance(args) => conformance::run(args),
             Self::Bench(args) => block_on(bench::run(args)),
+            Self::Soak(args) => block_on(soak::run(args)),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }
@@ -114,10 +139,5 @@ fn block_on(command: impl Future<Output = Result<Report>>) -> Result<Report> {
 
 /// Ends at Ctrl-C, SIGTERM or a hang-up. From this call on, none of them ends the process before it has cleaned up.
 fn interrupted() -> Result<impl Future<Output = ()>> {
-    let [interrupt, terminate, hang_up] =
-        [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-    let (mut interrupt, mut terminate, mut hang_up) = (interrupt?, terminate?, hang_up?);
-    Ok(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hang_up.recv() => {} }
-    })
+    Ok(trustmesh_runtime::interrupted(&[SignalKind::hangup()])?)
 }

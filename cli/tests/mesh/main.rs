@@ -4,10 +4,16 @@
 
 mod actions;
 mod auditing;
+mod console;
+mod deployment;
 mod disclosure;
 mod durability;
+mod failover;
+mod guard;
 mod harness;
+mod mcp;
+mod monitoring;
+mod overload;
 mod replay;
-mod traces;
 mod trust_loop;
 mod worlds;

@@ -75,17 +75,19 @@ async fn flat_out(fleet: &Fleet, carry: bool, spell: Duration) -> Result<Value> 
 pub async fn decide(fleet: &Fleet, spell: Duration) -> Result<Value> {
     let mut figures = flat_out(fleet, false, spell).await?;
     // Open loop: each call is timed from when it was due, so a stall counts against all that it holds up.
-    let (mut calls, started) = (JoinSet::new(), Instant::now());
+    let (mut calls, mut samples, started) = (JoinSet::new(), Vec::new(), Instant::now());
     for nth in 0..STEADY_RATE * spell.as_secs() as u32 {
         let due = started + Duration::from_secs(1) * nth / STEADY_RATE;
         if due > Instant::now() {
+            samples.extend(std::iter::from_fn(|| calls.try_join_next()));
             tokio::time::sleep(TICK).await;
         }
         let (agent, answered) =
             (fleet.agents[skewed(fleet.agents.len())].clone(), Arc::clone(&fleet.decisions));
         calls.spawn(async move { ask(&agent, false, &answered).await.map(|_| due.elapsed()) });
     }
-    let latencies = Latencies::of(calls.join_all().await.into_iter().collect::<Result<Vec<_>>>()?)?;
+    samples.extend(calls.join_all().await.into_iter().map(Ok));
+    let latencies = Latencies::of(samples.into_iter().map(|it| it?).collect::<Result<Vec<_>>>()?)?;
     (figures["p50_ms"], figures["p99_ms"]) = (latencies.ms(0.5).into(), latencies.ms(0.99).into());
     Ok(figures)
 }

@@ -16,7 +16,7 @@ use crate::local::LocalMesh;
 
 const DISCLOSED: usize = 1000;
 /// Receipts that are signed at a time when the log is filled.
-const FILL_STEP: u64 = 250_000;
+pub const FILL_STEP: u64 = 250_000;
 
 /// Receipts about the fleet, skewed. One agent in twenty behaves badly, and so is denied later.
 fn traffic(fleet: &Fleet, count: usize) -> Result<Vec<Batch>> {
@@ -72,13 +72,18 @@ pub async fn growth(fleet: &Fleet, history: usize) -> Result<Value> {
     Ok(json!({ "receipts": history, "ms": medians[1], "growth": rounded(medians[1] / medians[0]) }))
 }
 
-/// Fills the log, kills every service, and times how long they take to answer again.
-pub async fn restart(fleet: &Fleet, mesh: &mut LocalMesh, entries: u64) -> Result<Value> {
+/// Sends receipts until the log has this many entries.
+pub async fn fill(fleet: &Fleet, entries: u64) -> Result<()> {
     fleet.admin.rpc().get_checkpoint(Default::default()).await?;
     while let missing @ 1.. = entries.saturating_sub(fleet.admin.log_size()) {
         fleet.send(traffic(fleet, missing.min(FILL_STEP) as usize)?).await?;
     }
-    let running_peak = fleet.processes.peak_mib();
+    fleet.scored(&fleet.agents[0].did()).await.map(drop)
+}
+
+/// Kills every service, and times how long they take to answer again.
+pub async fn restart(fleet: &Fleet, mesh: &mut LocalMesh) -> Result<Value> {
+    let running_peak = Processes::of(mesh).peak_mib();
     Service::ALL.into_iter().filter_map(|service| mesh.take(service)).for_each(crate::local::Child::kill);
     let started = Instant::now();
     mesh.start_services(&Service::ALL).await?;

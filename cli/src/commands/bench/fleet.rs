@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -12,7 +13,6 @@ use anyhow::Result;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use tokio_util::sync::DropGuard;
 use trustmesh_api::ledger::ListDecisionsRequest;
 use trustmesh_protocol::{
     Did, Key, Name,
@@ -22,10 +22,9 @@ use trustmesh_protocol::{
 use trustmesh_sdk::{Client, Options};
 
 use super::{meter::Processes, world};
-use crate::local::LocalMesh;
 
 const ISSUERS: usize = 50;
-const CATEGORY: &str = "work";
+pub const CATEGORY: &str = "work";
 /// Receipts in one call.
 const BATCH: usize = 500;
 const BATCHES_IN_FLIGHT: usize = 6;
@@ -37,12 +36,14 @@ pub struct Fleet {
     pub issuers: Vec<Client>,
     /// Each has joined the world, and has the three receipts that its action needs.
     pub agents: Arc<[Client]>,
+    pub world: world::Opened,
     pub processes: Processes,
     /// The decisions on actions that have been answered.
     pub decisions: Arc<AtomicU64>,
     receipts: Mutex<HashMap<Did, u32>>,
     joins: AtomicU64,
-    _world: DropGuard,
+    /// The size of the log before the first of them.
+    start: u64,
 }
 
 /// Receipts that one issuer has signed, ready to send.
@@ -53,7 +54,8 @@ pub struct Batch {
 }
 
 impl Fleet {
-    pub async fn raise(mesh: &LocalMesh, admin: Client, agents: usize) -> Result<Self> {
+    /// The gateway must be able to reach this process at `world`.
+    pub async fn raise(admin: Client, options: Options, world: SocketAddr, agents: usize) -> Result<Self> {
         let issuers: Vec<_> = (0..ISSUERS).map(|_| admin.with_key(Key::generate())).collect();
         for issuer in &issuers {
             admin
@@ -65,14 +67,15 @@ impl Fleet {
                 .await?;
         }
         let mut fleet = Self {
-            options: mesh.deployment.client_options()?,
-            _world: world::open(&admin).await?,
-            processes: Processes::of(mesh),
+            world: world::open(&admin, world).await?,
+            start: admin.log_size(),
+            processes: Processes::default(),
             agents: Arc::new([]),
             decisions: Arc::default(),
             receipts: Mutex::default(),
             joins: AtomicU64::new(0),
             issuers,
+            options,
             admin,
         };
         fleet.agents = fleet.recruit(agents, 0.95).await?.into();
@@ -164,10 +167,10 @@ impl Fleet {
         };
         stream::iter(acknowledged).map(check).buffer_unordered(16).try_collect::<()>().await?;
 
-        let (mut logged, mut next) = (0, Some(0));
+        let (mut logged, mut next) = (0, Some(self.start));
         while let Some(start) = next {
-            let request =
-                ListDecisionsRequest { start, page_size: limits::BATCH_ITEMS as u32, ..Default::default() };
+            let (world, page_size) = (world::WORLD.to_owned(), limits::BATCH_ITEMS as u32);
+            let request = ListDecisionsRequest { world, start, page_size, ..Default::default() };
             let page = self.admin.rpc().list_decisions(request).await?;
             (logged, next) = (logged + page.decisions.len() as u64, page.next);
         }

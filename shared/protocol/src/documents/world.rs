@@ -31,6 +31,12 @@ pub struct WorldRecord {
 }
 
 impl WorldRecord {
+    /// A first version, whose `worldId` and name are its slug.
+    pub fn new(slug: Name, category: Name, endpoint: String, operator: Did, world_key: Did) -> Self {
+        let (world_id, name, agent_card_url) = (slug.clone(), slug.to_string(), String::new());
+        Self { world_id, slug, name, category, endpoint, agent_card_url, operator, world_key, version: 1 }
+    }
+
     /// Each field in which `announced` differs, with both values.
     pub fn differences(&self, announced: &Self) -> Vec<String> {
         let (bound, announced) = (serde_json::json!(self), serde_json::json!(announced));
