@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use self::bounds::Tally;
 use crate::{
     Body, Did, Digest, Duration, Form, Header, Reason, Refusal, Result, Timestamp, Verified,
     checkpoint::Checkpoint, documents::Receipt, limits, merkle::Hash, note::VerifierKey, refusal, require,
@@ -123,7 +124,7 @@ pub struct Findings {
 
 /// Checks a package. A fault of the whole is an error; a fault of a part is a warning.
 pub fn verify(package: &[u8], expected: Expected<'_>) -> Result<Findings> {
-    bounds::check(package)?;
+    Tally::new(package.len())?.read(package)?;
     let package = Verified::<Disclosure>::parse(package)?;
     let Header { issuer: agent, issued_at, .. } = *package.header();
     let Disclosure { audience, expires_at, .. } = package.body();

@@ -4,80 +4,89 @@
 
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, SeqAccess, Visitor};
 
-use crate::{Result, limits, require};
+use crate::{Result, limits, refusal};
 
 /// No tree has a longer path.
 const LONGEST_PATH: usize = u64::BITS as usize;
+/// The members whose items are counted.
+const LISTS: [&str; 2] = ["receipts", "proofs"];
+/// Room for either name with every letter escaped, and for its quotes.
+const NAME_BYTES: usize = 64;
 
-/// Refuses a package that is past a limit, and reads no further than the item that takes it there.
+/// Counts a package's receipts and proofs as its bytes go by, in pieces of any size, and keeps none of them.
 /// Any other fault is left to the parser, which says more about it.
-pub(super) fn check(package: &[u8]) -> Result<()> {
-    limits::at_most("bytes in a disclosure", package.len(), limits::DISCLOSURE_BYTES)?;
-    let text = package.strip_prefix("\u{feff}".as_bytes()).unwrap_or(package);
-    let mut too_long = None;
-    serde_json::Deserializer::from_slice(text).deserialize_map(Package(&mut too_long)).ok();
-    require!(
-        too_long.is_none(),
-        LimitExceeded,
-        "{} in a disclosure: there are more than the limit of {}",
-        too_long.unwrap_or_default(),
-        limits::DISCLOSURE_RECEIPTS
-    );
-    Ok(())
+#[derive(Debug, Default)]
+pub struct Tally {
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+    /// The start of the package's last own string, as it is written. Where a list opens, that is its name.
+    name: Vec<u8>,
+    /// The list that is open, and how many of its items have begun.
+    list: Option<(&'static str, usize)>,
 }
 
-/// Looks for a list that is too long, and notes its name.
-struct Package<'a>(&'a mut Option<String>);
-
-impl<'de> Visitor<'de> for Package<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+impl Tally {
+    /// A tally for a package of this many bytes, unless that is too many.
+    pub fn new(bytes: usize) -> Result<Self> {
+        limits::at_most("bytes in a disclosure", bytes, limits::DISCLOSURE_BYTES).map(|()| Self::default())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        while let Some(name) = members.next_key::<String>()? {
-            if matches!(&*name, "receipts" | "proofs") {
-                members.next_value_seed(List { name, too_long: self.0 })?;
-            } else {
-                members.next_value::<IgnoredAny>()?;
+    /// Takes the next piece, and refuses at the comma that announces one item too many.
+    pub fn read(&mut self, mut piece: &[u8]) -> Result<()> {
+        while let Some((&byte, rest)) = piece.split_first() {
+            if self.in_string {
+                piece = self.skip_string(piece);
+                continue;
+            }
+            piece = rest;
+            match (byte, self.depth) {
+                (b'"', 1) => (self.in_string, self.name) = (true, vec![byte]),
+                (b'"', _) => self.in_string = true,
+                (b'[', 1) => (self.depth, self.list) = (2, self.named_list().map(|list| (list, 1))),
+                (b'{', 1) => (self.depth, self.list) = (2, None),
+                (b'[' | b'{', _) => self.depth += 1,
+                (b']' | b'}', 1..) => self.depth -= 1,
+                (b',', 2) => self.count_item()?,
+                _ => {}
             }
         }
         Ok(())
     }
-}
 
-struct List<'a> {
-    name: String,
-    too_long: &'a mut Option<String>,
-}
-
-impl<'de> DeserializeSeed<'de> for List<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        input.deserialize_seq(self)
-    }
-}
-
-impl<'de> Visitor<'de> for List<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        for _ in 0..=limits::DISCLOSURE_RECEIPTS {
-            if items.next_element::<IgnoredAny>()?.is_none() {
-                return Ok(());
-            }
+    /// What is left of a piece after the string's next quote or escape.
+    fn skip_string<'a>(&mut self, piece: &'a [u8]) -> &'a [u8] {
+        let mut length = 1;
+        if !std::mem::take(&mut self.escaped) {
+            length =
+                piece.iter().position(|byte| matches!(byte, b'"' | b'\\')).map_or(piece.len(), |at| at + 1);
+            (self.in_string, self.escaped) = (piece[length - 1] != b'"', piece[length - 1] == b'\\');
         }
-        *self.too_long = Some(self.name);
-        Err(de::Error::custom("too long"))
+        if self.depth == 1 {
+            self.name.extend(&piece[..length.min(NAME_BYTES - self.name.len())]);
+        }
+        &piece[length..]
+    }
+
+    fn named_list(&self) -> Option<&'static str> {
+        let name: String = serde_json::from_slice(&self.name).ok()?;
+        LISTS.into_iter().find(|list| *list == name)
+    }
+
+    fn count_item(&mut self) -> Result<()> {
+        match &mut self.list {
+            Some((list, items @ limits::DISCLOSURE_RECEIPTS)) => {
+                return Err(refusal!(
+                    LimitExceeded,
+                    "{list} in a disclosure: there are more than the limit of {items}"
+                ));
+            }
+            Some((_, items)) => *items += 1,
+            None => {}
+        }
+        Ok(())
     }
 }
 

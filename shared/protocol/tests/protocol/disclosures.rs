@@ -3,7 +3,7 @@ use trustmesh_protocol::{
     Duration,
     Reason::{self, *},
     Result, Timestamp,
-    disclosure::{self, Expected, Findings},
+    disclosure::{self, Expected, Findings, Tally},
     limits,
     merkle::Hash,
 };
@@ -176,4 +176,23 @@ fn a_package_past_a_limit_is_refused() {
         reason(disclosure::verify(&vec![0; limits::DISCLOSURE_BYTES + 1], expected)),
         Some(LimitExceeded)
     );
+}
+
+#[test]
+fn lists_are_counted_exactly_however_they_are_spelt_and_cut() {
+    let items = ["0", r#""a,\"],\\""#, r#"{"receipts":[1,2],"b":"}"}"#, "[ [],\r\n{} ]"];
+    let names = [("receipts", true), ("proofs", true), (r"\u0072eceipt\u0073", true), ("receipts2", false)];
+    for (name, counted) in names {
+        for (count, piece) in [(10_000, 1), (10_001, 1), (10_000, 7), (10_001, 4096)] {
+            let list = items.iter().cycle().take(count).copied().collect::<Vec<_>>().join(",");
+            let text = format!(
+                "\u{feff}{{\"a\":\"[\\\\\",\"proofs\":[0,0], \"{name}\" : [{list}],\"z\":{{\"a\":0,\"b\":0}}}}"
+            );
+            serde_json::from_str::<serde::de::IgnoredAny>(&text[3..]).unwrap();
+            let mut tally = Tally::new(text.len()).unwrap();
+            let read = text.as_bytes().chunks(piece).try_for_each(|piece| tally.read(piece));
+            let expected = (counted && count > limits::DISCLOSURE_RECEIPTS).then_some(LimitExceeded);
+            assert_eq!(reason(read), expected, "{count} of {name} in pieces of {piece}");
+        }
+    }
 }
