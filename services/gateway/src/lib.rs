@@ -8,6 +8,7 @@ mod announcements;
 mod api;
 mod door;
 mod forward;
+mod jwks;
 mod login;
 mod records;
 mod tiles;
@@ -33,6 +34,8 @@ use crate::{actions::Actions, door::PublicDoor, records::Records, worlds::Dialer
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// A question to reflection is one name. Its stream needs no login and is outside the stack's budget of bytes.
+const REFLECTION_BYTES: usize = 1024;
 
 /// The gateway's own settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,10 +107,11 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
             |it, name| it.with_service_name(name),
         )
     };
+    let signer = gateway.key.did();
     let service = GatewayServiceServer::new(api::Api(gateway));
     let mut routes = Routes::new(service.clone())
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?);
+        .add_service(reflection().build_v1()?.max_decoding_message_size(REFLECTION_BYTES))
+        .add_service(reflection().build_v1alpha()?.max_decoding_message_size(REFLECTION_BYTES));
     // Only a join carries a disclosure, so nobody can make the gateway hold that much before logging in.
     let router = routes.axum_router_mut();
     *router = std::mem::take(router).route_service(
@@ -115,6 +119,7 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
         service.max_decoding_message_size(DISCLOSURE_MESSAGE_BYTES),
     );
     forward::add_routes(routes.axum_router_mut(), &config)?;
+    jwks::add_route(routes.axum_router_mut(), signer);
     if config.peers.contains_key(&Service::Ledger) {
         tiles::add_routes(routes.axum_router_mut(), config.link(Service::Ledger)?);
     }

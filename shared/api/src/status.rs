@@ -8,10 +8,12 @@ use trustmesh_protocol::{Reason, Refusal};
 
 /// The `domain` of every `ErrorInfo`.
 pub const DOMAIN: &str = "trustmesh";
+/// How long a call that was shed is asked to stay away.
+const OVERLOAD_DELAY: Duration = Duration::from_millis(100);
 
 /// The status of a refusal, with its reason in a `google.rpc.ErrorInfo`.
 pub fn of(refusal: &Refusal) -> Status {
-    with_retry_delay(refusal, None)
+    with_retry_delay(refusal, (refusal.reason == Reason::Overloaded).then_some(OVERLOAD_DELAY))
 }
 
 /// The same, with a `google.rpc.RetryInfo` if there is a delay.

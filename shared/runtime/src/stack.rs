@@ -1,5 +1,10 @@
 //! The one tower stack that every call to every service goes through.
 
+mod intake;
+mod line;
+mod package;
+mod room;
+
 use std::sync::Arc;
 
 use axum::{
@@ -10,24 +15,27 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::{HeaderMap, StatusCode, header};
-use tokio::sync::Semaphore;
 use tonic::{Code, Status};
 use trustmesh_api::{PROTOCOL_VERSION, VERSION_HEADER, protocol_version, status};
 use trustmesh_protocol::{Refusal, refusal};
 
-use crate::{Connection, access::Door, telemetry};
+pub use self::line::{Line, Place};
+use self::{intake::Intake, room::Room};
+use crate::{Answer, Connection, access::Door, telemetry};
 
-/// Calls that may be waiting for their answers at once.
-const MAX_CALLS: usize = 8192;
+/// Each RPC under this takes one message. Any other body, such as one that a guard passes on, may be a stream.
+const OUR_RPCS: &str = "/trustmesh.";
 
 struct Guards {
-    room: Semaphore,
     door: Arc<dyn Door>,
+    intake: Arc<Intake>,
+    room: Room,
 }
 
 /// The steps are one layer, since each layer would clone all those below it on every call.
 pub(crate) fn wrap(routes: Router, door: Arc<dyn Door>) -> Router {
-    routes.layer(from_fn_with_state(Arc::new(Guards { room: Semaphore::new(MAX_CALLS), door }), call))
+    let guards = Guards { door, intake: Arc::default(), room: Room::new() };
+    routes.layer(from_fn_with_state(Arc::new(guards), call))
 }
 
 async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -> Response {
@@ -42,7 +50,7 @@ async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -
 
     // A unary refusal is all headers.
     let Some(refused) = Status::from_header_map(response.headers()).filter(|it| it.code() != Code::Ok) else {
-        call.end(None);
+        call.end(response.extensions().get::<Refusal>());
         return response;
     };
     let refusal = status::refusal(&refused);
@@ -56,20 +64,43 @@ async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -
 }
 
 async fn guarded(guards: &Guards, mut request: Request, next: Next) -> Result<Response, Status> {
-    // Before any work is spent on a call that there is no room for.
-    let full =
-        |_| status::of(&refusal!(Overloaded, "{MAX_CALLS} calls are already waiting; try again shortly"));
-    let _place = guards.room.try_acquire().map_err(full)?;
     // Before the door, since another version may authenticate in another way.
     check_version(request.headers()).map_err(|refusal| status::of(&refusal))?;
 
-    let connection = request.extensions().get::<Connection>().expect("the server adds it to every request");
-    let caller = guards.door.admit(request.uri().path(), request.headers(), connection)?;
+    let connection = *request.extensions().get::<Connection>().expect("the server adds it to every request");
+    let caller = guards.door.admit(request.uri().path(), request.headers(), &connection)?;
     if let Some(key) = caller.0 {
         telemetry::note("trustmesh.caller", key);
     }
     request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    Ok(if_there_is_room(guards, &connection, request, next).await?)
+}
+
+async fn if_there_is_room(
+    guards: &Guards,
+    from: &Connection,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let path = request.uri().path();
+    if room::is_never_shed(path) {
+        return Ok(next.run(request).await);
+    }
+    if !path.starts_with(OUR_RPCS) {
+        let _place = guards.room.enter(path)?;
+        return Ok(next.run(request).await);
+    }
+    // The body comes first. A slow sender then holds no place; and a call that is shed needs no stream reset, of
+    // which too many would close a connection that other calls share.
+    let (head, body) = request.into_parts();
+    let (body, held) = guards.intake.receive(head.uri.path(), from, body).await?;
+    let _place = guards.room.enter(head.uri.path())?;
+    let answering = next.run(Request::from_parts(head, body));
+    if !held.is_large() {
+        return Ok(answering.await);
+    }
+    // A handler may go on after its caller has hung up, and so must the count of its bytes.
+    Ok(telemetry::spawn(async move { (answering.await, held).0 }).await?)
 }
 
 fn check_version(headers: &HeaderMap) -> Result<(), Refusal> {
