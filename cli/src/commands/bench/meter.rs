@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 
 use crate::local::LocalMesh;
 
-/// The processes whose CPU counts: the services and Postgres. It is read from `/proc`, so elsewhere it is `null`.
+/// The processes whose CPU counts: the services and Postgres. It is read from `/proc`, so elsewhere it is `null`,
+/// as it is for a mesh that this process has not started.
+#[derive(Default)]
 pub struct Processes(BTreeMap<&'static str, u32>);
 
 /// What had been used at one moment.
@@ -39,27 +41,33 @@ impl Processes {
     pub fn since(&self, before: &Reading, count: u64) -> Value {
         let now = self.read();
         let each = |name: &str| Some(micros(now.cpu[name]?.saturating_sub(before.cpu[name]?)) / count as f64);
+        let all = self.0.keys().map(|name| each(name)).reduce(|sum, more| Some(sum? + more?)).flatten();
         json!({
             "per_s": (count as f64 / (now.at - before.at).as_secs_f64()).round(),
-            "cpu_us": self.0.keys().map(|name| each(name)).sum::<Option<f64>>().map(rounded),
+            "cpu_us": all.map(rounded),
             "cpu_us_by_process": self.0.keys().map(|name| (*name, each(name).map(rounded))).collect::<BTreeMap<_, _>>(),
         })
     }
 
     /// The most memory that any one service has held, in MiB.
     pub fn peak_mib(&self) -> Option<u64> {
-        let peak = |id: &u32| {
+        self.mib("VmHWM:").into_values().max()
+    }
+
+    /// The memory that each service holds now, in MiB.
+    pub fn resident_mib(&self) -> BTreeMap<&'static str, u64> {
+        self.mib("VmRSS:")
+    }
+
+    fn mib(&self, field: &str) -> BTreeMap<&'static str, u64> {
+        let kib = |id: &u32| {
             let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
             status
                 .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<u64>().ok())
+                .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok())
         };
-        self.0
-            .iter()
-            .filter(|(name, _)| **name != "postgres")
-            .filter_map(|(_, id)| peak(id))
-            .max()
-            .map(|kib| kib / 1024)
+        let services = self.0.iter().filter(|(name, _)| **name != "postgres");
+        services.filter_map(|(name, id)| Some((*name, kib(id)? / 1024))).collect()
     }
 }
 

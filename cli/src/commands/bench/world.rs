@@ -1,6 +1,6 @@
 //! A world that does nothing, so that what is measured is the mesh.
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
 use tokio_util::sync::DropGuard;
@@ -10,19 +10,17 @@ use trustmesh_api::world::{
     *,
 };
 use trustmesh_protocol::{
-    Key, Name,
+    Key, Name, Reason,
     documents::{Policy, Stage, WorldRecord},
 };
 use trustmesh_runtime::{Answer, Caller, Clock, Process, Server, Stream, rpcs};
 use trustmesh_sdk::Client;
 use trustmesh_world_kit::GatewayDoor;
 
-use crate::local::free_address;
+use crate::commands::decisions::log::unless;
 
-pub const WORLD: &str = "bench";
+pub const WORLD: &str = "trustmesh-bench";
 pub const ACTION: &str = "order.place";
-const POLICY: &str =
-    "world = 'bench'\n[actions.'order.place']\nseverity = 'medium'\nlimits = { amount = { max = 5000 } }";
 
 struct Echo;
 
@@ -59,31 +57,48 @@ impl Echo {
     }
 }
 
-/// Registers and serves it, until the guard is dropped.
-pub async fn open(admin: &Client) -> Result<DropGuard> {
-    let (key, listen, slug): (_, _, Name) = (Key::generate(), free_address(), WORLD.parse()?);
-    let record = WorldRecord {
-        world_id: slug.clone(),
-        name: slug.to_string(),
-        category: slug.clone(),
-        slug,
-        endpoint: format!("http://{listen}"),
-        agent_card_url: String::new(),
-        operator: admin.did(),
-        world_key: key.did(),
-        version: 1,
-    };
+/// The world, which is served until this is dropped.
+pub struct Opened {
+    pub client: Client,
+    pub record: WorldRecord,
+    _running: DropGuard,
+}
+
+/// The world's policy, with as many other actions beside [`ACTION`] as make `actions` in all.
+pub fn policy(actions: u64) -> String {
+    let others: String = (1..actions).map(|nth| format!("[actions.a{nth}]\nseverity = 'low'\n")).collect();
+    format!(
+        "world = '{WORLD}'\n[actions.'{ACTION}']\nseverity = 'medium'\nlimits.amount.max = 5000\n{others}"
+    )
+}
+
+/// The load's world.
+pub async fn open(admin: &Client, listen: SocketAddr) -> Result<Opened> {
+    serve(admin, listen, WORLD.parse()?, Stage::Established, Policy::from_toml(policy(1).as_bytes())?).await
+}
+
+/// Registers the world that a policy is for, in place of an earlier run's, and serves it.
+pub async fn serve(
+    admin: &Client,
+    listen: SocketAddr,
+    category: Name,
+    stage: Stage,
+    policy: Policy,
+) -> Result<Opened> {
+    let (client, slug) = (admin.with_key(Key::generate()), &policy.world);
+    let mut record =
+        WorldRecord::new(slug.clone(), category, format!("http://{listen}"), admin.did(), client.did());
+    record.version += unless(Reason::WorldUnknown, admin.world(slug).await)?.map_or(0, |it| it.version);
     let server =
         Server { listen, tls: None, door: Arc::new(GatewayDoor::new(admin, &record.slug, Clock::default())) };
-    let mut process = Process::new()?;
-    let running = process.draining().drop_guard();
-    admin.register_world(&key, record.clone()).await?;
-    admin.approve_world(&record, Stage::Established).await?;
-    admin.submit(Policy::from_toml(POLICY.as_bytes())?).await?;
+    let mut process = Process::monitored_at(None)?;
+    let _running = process.draining().drop_guard();
+    admin.register_world(client.key(), record.clone()).await?;
+    admin.approve_world(&record, stage).await?;
+    admin.submit(policy).await?;
 
-    let world = admin.with_key(key);
-    world.announce(record.clone()).await?;
-    process.spawn(trustmesh_world_kit::keep_announcing(world, record));
+    client.announce(record.clone()).await?;
+    process.spawn(trustmesh_world_kit::keep_announcing(client.clone(), record.clone()));
     tokio::spawn(process.run(async |_| Ok((server, Routes::new(WorldServiceServer::new(Echo))))));
-    Ok(running)
+    Ok(Opened { client, record, _running })
 }
