@@ -1,7 +1,11 @@
-//! `trustmesh demo`: the trust loop on a fresh mesh. Every step goes through the gateway with the public client,
+//! `trustmesh demo`: the trust loop. Every step goes through the gateway with the public client,
 //! and what is printed is what the mesh answered.
 
-use std::{env, fs, path::PathBuf};
+use std::{
+    env, fs,
+    net::{SocketAddr, TcpListener, TcpStream},
+    path::PathBuf,
+};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -10,23 +14,22 @@ use trustmesh_challenges::{Challenge, Language, solve};
 use trustmesh_protocol::{
     self as protocol, Key, Reason, Refusal, Score, Signed, Verified,
     disclosure::Disclosure,
-    documents::{Policy, Receipt},
+    documents::{Policy, Receipt, Stage, Suspension, WorldRecord},
     merkle::Hash,
-    refusal,
     wallet::WalletKey,
 };
 use trustmesh_sdk::{Client, Joined};
-use trustmesh_world_kit::{Turn, World};
 
+use super::bench::world;
 use crate::{
+    connect::Connect,
+    deployment::random_hex,
     files,
-    local::LocalMesh,
+    local::{LocalMesh, free_address},
     report::{Report, say},
 };
 
-const POLICY: &str = r#"
-world = "market"
-
+const JOIN_RULE: &str = r#"
 [join]
 min_reputation = { benchmark = 0.7 }
 max_agents_per_wallet = 1
@@ -34,7 +37,7 @@ max_agents_per_wallet = 1
 /// Base, though a wallet is the same on every chain.
 const CHAIN: u64 = 8453;
 
-/// Walk the trust loop on a fresh mesh, step by step
+/// Walk the trust loop step by step, on a fresh mesh or on one that is up
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  trustmesh demo --out proof\n  trustmesh verify proof/receipt.json --proof proof/receipt.tlog-proof --log-key proof/log.vkey"
@@ -43,25 +46,14 @@ pub struct Args {
     /// Write receipt.json, receipt.tlog-proof, log.vkey and disclosure.json here
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-}
-
-/// The gated world. Getting in is all that there is to do.
-struct Market;
-
-impl World for Market {
-    type Session = ();
-
-    fn join(&self, _: &mut Turn) -> protocol::Result<()> {
-        Ok(())
-    }
-
-    async fn act(&self, (): &mut (), action: &str, _: Value, _: &mut Turn) -> protocol::Result<Value> {
-        Err(refusal!(InvalidParams, "the market has no action {action:?}"))
-    }
-
-    fn state(&self, (): &(), _: &Turn) -> Value {
-        json!("Welcome to the market.")
-    }
+    /// Use a mesh that is already up, with an admin's --key. What happens stays in its log
+    #[arg(long)]
+    running: bool,
+    /// Where that mesh's gateway can dial the demo's world [default: the address from which it is called]
+    #[arg(long, value_name = "IP:PORT", requires = "running")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    connect: Connect,
 }
 
 pub async fn run(args: Args, json: bool) -> Result<Report> {
@@ -75,23 +67,59 @@ pub async fn run(args: Args, json: bool) -> Result<Report> {
     };
     tokio::select! {
         () = super::interrupted()? => Ok(Report::new("Stopped.", json!({ "error": "stopped" })).passing(false)),
-        report = story(args, tell) => report,
+        report = stage(args, tell) => report,
     }
 }
 
-async fn story(args: Args, tell: impl Fn(String)) -> Result<Report> {
-    let mut mesh = LocalMesh::prepare(&env::current_exe()?, None, None).await?;
-    let admin = mesh.start().await?;
-    let market = mesh.host(&admin, Market, "trade".parse()?, Policy::from_toml(POLICY.as_bytes())?).await?;
-    tell(format!("The mesh {} is up: seven services and Postgres.", admin.mesh()));
-    tell(
-        "Its world `market` asks for a benchmark reputation of 0.7, and allows one agent per wallet."
-            .to_owned(),
-    );
+/// Finds or starts the mesh, and keeps a gated world open in it for the length of the story.
+async fn stage(Args { out, running, listen, connect }: Args, tell: impl Fn(String)) -> Result<Report> {
+    let mut fresh = None;
+    let (admin, slug, listen) = if running {
+        let listen = listen.map_or_else(|| address_facing(&connect.options()?.url), Ok)?;
+        let admin = connect.client().await?;
+        // A key with no role is turned away here, before it has registered a world that it cannot approve.
+        admin.rpc().get_directory(Default::default()).await?;
+        (admin, format!("demo-{}", random_hex::<4>()), listen)
+    } else {
+        let mesh = fresh.insert(LocalMesh::prepare(&env::current_exe()?, None, None).await?);
+        (mesh.start().await?, "market".to_owned(), free_address())
+    };
 
-    let (wallet, agent) = (WalletKey::generate(), admin.with_key(Key::generate()));
+    let agents = [(); 2].map(|()| admin.with_key(Key::generate()));
+    let mut policy = Policy::from_toml(format!("world = '{slug}'\n{JOIN_RULE}").as_bytes())?;
+    // However the demo ends, the world is open to nobody else, and its key is never stored.
+    policy.join.agents = Some(agents.iter().map(Client::did).collect());
+    let market = world::serve(&admin, listen, "demo".parse()?, Stage::New, policy).await?;
+    tell(format!("The mesh {} is up.", admin.mesh()));
+    tell(format!(
+        "Its world `{slug}` asks for a benchmark reputation of 0.7, and allows one agent per wallet."
+    ));
+
+    let report = story(agents, &market.record, out, tell).await;
+    let note = "the world of a demo that is over".to_owned();
+    let closed = admin
+        .submit(Suspension { key: Some(market.client.did()), wallet: None, suspended: true, note })
+        .await;
+    report.and_then(|report| Ok(closed.map(|_| report)?))
+}
+
+/// A free port at the address from which this machine reaches the gateway.
+fn address_facing(gateway: &str) -> Result<SocketAddr> {
+    let url = reqwest::Url::parse(gateway.split(',').next().unwrap_or_default())?;
+    let gateway = url.socket_addrs(|| None).with_context(|| format!("cannot find {url}"))?;
+    let probe = TcpStream::connect(&*gateway).with_context(|| format!("cannot reach {url}"))?;
+    Ok(TcpListener::bind((probe.local_addr()?.ip(), 0))?.local_addr()?)
+}
+
+async fn story(
+    [agent, twin]: [Client; 2],
+    market: &WorldRecord,
+    out: Option<PathBuf>,
+    tell: impl Fn(String),
+) -> Result<Report> {
+    let wallet = WalletKey::generate();
     agent.bind_wallet(CHAIN, &wallet).await?;
-    let before = agent.join("market").await;
+    let before = agent.join(&market.slug).await;
     tell(format!("\n1. A new agent, {}, asks to join.\n   {}", agent.did(), verdict(&before)));
 
     let (scores, receipt) = take_benchmark(&agent).await?;
@@ -110,21 +138,20 @@ async fn story(args: Args, tell: impl Fn(String)) -> Result<Report> {
         Score::nearest(reputation.score()),
         reputation.label
     ));
-    let after = agent.join("market").await;
+    let after = agent.join(&market.slug).await;
     tell(format!("5. It asks again.\n   {}", verdict(&after)));
 
-    let twin = admin.with_key(Key::generate());
     twin.bind_wallet(CHAIN, &wallet).await?;
     take_benchmark(&twin).await?;
     let (able, same_wallet) =
-        (twin.reputation(&twin.did(), "benchmark").await?.score(), twin.join("market").await);
+        (twin.reputation(&twin.did(), "benchmark").await?.score(), twin.join(&market.slug).await);
     tell(format!(
         "6. A second agent of the same wallet earns {} too, and asks.\n   {}",
         Score::nearest(able),
         verdict(&same_wallet)
     ));
 
-    let forged = admin.with_key(Key::generate()).announce(market.record.clone()).await.err();
+    let forged = agent.with_key(Key::generate()).announce(market.clone()).await.err();
     tell(format!(
         "7. A stranger announces itself as the market.\n   {}",
         forged.as_ref().map_or("accepted".to_owned(), Refusal::to_string)
@@ -141,7 +168,7 @@ async fn story(args: Args, tell: impl Fn(String)) -> Result<Report> {
         first_warning(&tampered)
     ));
 
-    if let Some(out) = &args.out {
+    if let Some(out) = &out {
         files::write(&out.join("receipt.json"), receipt.bytes())?;
         files::write(&out.join("receipt.tlog-proof"), proof.to_string())?;
         files::write(&out.join("log.vkey"), format!("{}\n", agent.log_key()))?;
@@ -157,6 +184,7 @@ async fn story(args: Args, tell: impl Fn(String)) -> Result<Report> {
         && honest.is_empty();
     let summary = json!({
         "mesh": agent.mesh(),
+        "world": market.slug,
         "agent": agent.did(),
         "before": admission(&before),
         "receipt": { "index": proof.index, "score": receipt.score },
@@ -202,9 +230,8 @@ async fn warnings(agent: &Client, package: &Signed<Disclosure>) -> Result<Vec<Re
 }
 
 fn verdict(join: &protocol::Result<Joined>) -> String {
-    join.as_ref().map_or_else(Refusal::to_string, |joined| {
-        format!("admitted (decision {}): {}", joined.decision.index, joined.state)
-    })
+    join.as_ref()
+        .map_or_else(Refusal::to_string, |joined| format!("admitted (decision {})", joined.decision.index))
 }
 
 fn admission(join: &protocol::Result<Joined>) -> Value {

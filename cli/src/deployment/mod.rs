@@ -1,6 +1,7 @@
 //! A deployment's folder: one folder for each service with only its own secrets, and the admin's files beside them.
 
 mod certificates;
+mod provision;
 mod world;
 
 use std::{
@@ -135,9 +136,8 @@ impl Deployment {
         }
         files::write(&self.path("benchmark-world/policy.toml"), trustmesh_benchmark_world::POLICY)?;
         files::write_secret(&self.path(ROLES_SQL), roles)?;
-        let client =
-            ClientFile { gateway: format!("https://{}", layout.public), clock_offset: Clock::default() };
-        files::write(&self.path(CLIENT_FILE), toml::to_string(&client)?)
+        let gateway = format!("https://{}", layout.public);
+        self.write_client_file(&ClientFile { gateway, clock_offset: Clock::default() })
     }
 
     /// A service's configuration, with its settings untyped.
@@ -149,7 +149,7 @@ impl Deployment {
     pub fn configure(&self, service: Service, change: impl FnOnce(&mut Config<toml::Table>)) -> Result<()> {
         let mut config = self.config(service)?;
         change(&mut config);
-        files::write(&config.folder.join("config.toml"), toml::to_string(&config)?)
+        files::replace(&config.folder.join("config.toml"), toml::to_string(&config)?, 0o600)
     }
 
     /// Sets the clock of every service, from its next start, and of the clients that are made from this folder.
@@ -157,15 +157,20 @@ impl Deployment {
         Service::ALL
             .into_iter()
             .try_for_each(|service| self.configure(service, |config| config.clock_offset = clock_offset))?;
-        files::write(
-            &self.path(CLIENT_FILE),
-            toml::to_string(&ClientFile { gateway: self.client_options()?.url, clock_offset })?,
-        )
+        self.write_client_file(&ClientFile { clock_offset, ..self.client_file()? })
+    }
+
+    fn write_client_file(&self, client: &ClientFile) -> Result<()> {
+        files::replace(&self.path(CLIENT_FILE), toml::to_string(client)?, 0o644)
+    }
+
+    fn client_file(&self) -> Result<ClientFile> {
+        files::parse(&self.path(CLIENT_FILE), toml_file::parse)
     }
 
     /// How a client reaches the gateway.
     pub fn client_options(&self) -> Result<Options> {
-        let ClientFile { gateway, clock_offset } = files::parse(&self.path(CLIENT_FILE), toml_file::parse)?;
+        let ClientFile { gateway, clock_offset } = self.client_file()?;
         Ok(Options {
             authority: Some(files::read(&self.path(tls::CA))?),
             clock_offset: clock_offset.0,
@@ -178,26 +183,31 @@ impl Deployment {
         Ok(Client::connect(self.client_options()?, files::key(&self.path("admin.pem"))?).await?)
     }
 
-    /// Registers and approves the benchmark world and applies its policy, or whatever of that is left to do.
-    pub async fn open_benchmark(&self, admin: &Client) -> Result<()> {
+    /// Registers and approves the benchmark world and applies its policy, or whatever of that is left to do, and
+    /// says whether any was. `client` may have any key. Once the policy is in, the world is the admins' to change
+    /// or close, and the first admin's key is no longer read.
+    pub async fn open_benchmark(&self, client: &Client) -> Result<bool> {
         let folder = self.path(Service::BenchmarkWorld.name());
         let (key, record) = load_world(&folder)?;
         let request =
             trustmesh_api::registry::GetWorldRequest { world: record.slug.to_string(), min_log_size: 0 };
-        admin.rpc().get_checkpoint(Default::default()).await?;
-        let found = match admin.rpc().get_world(request).await {
-            Err(unknown) if unknown.reason == Reason::WorldUnknown => {
-                admin.register_world(&key, record.clone()).await.map(|_| Default::default())?
-            }
+        client.rpc().get_checkpoint(Default::default()).await?;
+        let found = match client.rpc().get_world(request).await {
+            Err(unknown) if unknown.reason == Reason::WorldUnknown => Default::default(),
             found => found?,
         };
+        if !found.policy.is_empty() {
+            return Ok(false);
+        }
+        let admin = client.with_key(files::key(&self.path("admin.pem"))?);
+        if found.world.is_none() {
+            admin.register_world(&key, record.clone()).await?;
+        }
         if found.world.is_none_or(|world| world.stage.is_empty()) {
             admin.approve_world(&record, Stage::New).await?;
         }
-        if found.policy.is_empty() {
-            admin.submit(files::parse(&folder.join("policy.toml"), Policy::from_toml)?).await?;
-        }
-        Ok(())
+        admin.submit(files::parse(&folder.join("policy.toml"), Policy::from_toml)?).await?;
+        Ok(true)
     }
 }
 
@@ -227,12 +237,13 @@ pub(crate) fn random_hex<const BYTES: usize>() -> String {
     hex::encode(rand::random::<[u8; BYTES]>())
 }
 
+fn create_private(folder: &Path) -> Result<()> {
+    let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.with_context(|| format!("cannot create {}", folder.display()))
+}
+
 fn create_empty(folder: &Path) -> Result<()> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
-        .with_context(|| format!("cannot create {}", folder.display()))?;
+    create_private(folder)?;
     ensure!(
         fs::read_dir(folder)?.next().is_none(),
         "{} is not empty, and nothing in it is overwritten; name a new folder",

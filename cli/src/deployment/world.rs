@@ -19,8 +19,8 @@ pub struct NewWorld {
     pub listen: SocketAddr,
     /// The URL at which the gateway reaches it; by default plain HTTP/2 at `listen`.
     pub endpoint: Option<String>,
-    /// The URL of its database.
-    pub database: String,
+    /// The URL of its database, if it has one.
+    pub database: Option<String>,
 }
 
 impl NewWorld {
@@ -28,21 +28,12 @@ impl NewWorld {
     pub fn create(self, folder: &Path, operator: &Client, options: &Options) -> Result<Config<Settings>> {
         let Self { slug, category, listen, endpoint, database } = self;
         let key = Key::generate();
-        let record = WorldRecord {
-            world_id: slug.clone(),
-            name: slug.to_string(),
-            slug,
-            category,
-            endpoint: endpoint.unwrap_or_else(|| format!("http://{listen}")),
-            agent_card_url: String::new(),
-            operator: operator.did(),
-            world_key: key.did(),
-            version: 1,
-        };
+        let endpoint = endpoint.unwrap_or_else(|| format!("http://{listen}"));
+        let record = WorldRecord::new(slug, category, endpoint, operator.did(), key.did());
         let config = Config {
             log_key: operator.log_key().clone(),
             listen,
-            database: Some(database),
+            database,
             clock_offset: Clock(options.clock_offset),
             peers: Default::default(),
             settings: Settings { gateway: options.url.clone(), record },

@@ -10,9 +10,9 @@ use trustmesh_protocol::{
     Name,
     documents::{Policy, Stage, WorldRecord},
 };
-use trustmesh_runtime::Process;
+use trustmesh_runtime::{Config, Process};
 use trustmesh_sdk::Client;
-use trustmesh_world_kit::World;
+use trustmesh_world_kit::{Settings, World};
 
 use super::{LocalMesh, free_address, superuser_url};
 use crate::deployment::{Deployment, NewWorld, Role, random_hex};
@@ -30,7 +30,8 @@ pub struct HostedWorld {
 }
 
 impl LocalMesh {
-    /// Registers, approves and runs a world under a policy, with the admin as its operator.
+    /// Registers, approves and runs a world under a policy, with the admin as its operator. One that this
+    /// mesh has hosted before keeps its key and its sessions.
     pub async fn host<W: World>(
         &self,
         admin: &Client,
@@ -38,19 +39,28 @@ impl LocalMesh {
         category: Name,
         policy: Policy,
     ) -> Result<HostedWorld> {
-        let (slug, database) = (policy.world.clone(), create_database(&self.deployment).await?);
-        let new = NewWorld { slug: slug.clone(), category, listen: free_address(), endpoint: None, database };
-        let config = new.create(
-            &self.deployment.path("worlds").join(&*slug),
-            admin,
-            &self.deployment.client_options()?,
-        )?;
+        let (slug, folder) = (policy.world.clone(), self.deployment.path("worlds").join(&*policy.world));
+        let config = if folder.exists() {
+            Config::<Settings>::load(&folder)?
+        } else {
+            let database = create_database(&self.deployment).await?;
+            let new = NewWorld {
+                slug: slug.clone(),
+                category,
+                listen: free_address(),
+                endpoint: None,
+                database: Some(database),
+            };
+            new.create(&folder, admin, &self.deployment.client_options()?)?
+        };
         let (key, record, listen) = (config.key()?, config.settings.record.clone(), config.listen);
-        admin.register_world(&key, record.clone()).await?;
+        if !admin.world(&slug).await.is_ok_and(|registered| registered == record) {
+            admin.register_world(&key, record.clone()).await?;
+        }
         admin.approve_world(&record, Stage::New).await?;
         admin.submit(policy).await?;
 
-        let process = Process::new()?;
+        let process = Process::monitored_at(None)?;
         let running = process.draining().drop_guard();
         let serving = tokio::spawn(
             process.run(async move |process| trustmesh_world_kit::start(process, config, world).await),

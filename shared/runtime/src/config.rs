@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, fs,
+    fmt,
+    fs::{self, File, TryLockError},
     net::SocketAddr,
     path::{Path, PathBuf},
 };
@@ -11,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use trustmesh_protocol::{Key, note::VerifierKey, toml_file};
 
-use crate::{Clock, Link, tls};
+use crate::{Clock, Link};
 
 /// The services of a mesh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -128,15 +129,28 @@ impl<Settings> Config<Settings> {
     pub fn link(&self, peer: Service) -> Result<Link> {
         let url =
             self.peers.get(&peer).with_context(|| format!("config.toml has no `{peer}` under [peers]"))?;
-        Link::new(url, Some(tls::inner_client(&self.folder, peer)?))
-            .with_context(|| format!("the URL of {peer}"))
+        Link::inner(url, &self.folder, peer).with_context(|| format!("cannot link to {peer}"))
     }
 
-    /// Where this service keeps a file outside Postgres.
+    /// Claims a file outside Postgres, for as long as this process lives. Replicas that share a folder get
+    /// `NAME`, `NAME-2` and so on, and one that starts takes over the first that no other holds.
     pub fn state_file(&self, name: &str) -> Result<PathBuf> {
         let state = self.folder.join("state");
-        fs::create_dir_all(&state).with_context(|| format!("cannot create {}", state.display()))?;
-        Ok(state.join(name))
+        let unwritable = || format!("cannot write in {}", state.display());
+        fs::create_dir_all(&state).with_context(unwritable)?;
+        let (mut path, mut replica) = (state.join(name), 1);
+        loop {
+            let lock = File::create(path.with_extension("lock")).with_context(unwritable)?;
+            match lock.try_lock() {
+                Ok(()) => {
+                    std::mem::forget(lock);
+                    return Ok(path);
+                }
+                Err(TryLockError::WouldBlock) => replica += 1,
+                Err(TryLockError::Error(error)) => return Err(error).with_context(unwritable),
+            }
+            path = state.join(format!("{name}-{replica}"));
+        }
     }
 }
 
