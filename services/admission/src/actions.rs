@@ -10,6 +10,7 @@ use crate::{
     cases::{Asking, Case, Wish},
     decisions::Decided,
     grants::{CARRIED, Redemption},
+    guards::Guard,
 };
 
 impl Admission {
@@ -40,7 +41,8 @@ impl Admission {
             };
             match matched {
                 Ok(decided) if carry => {
-                    carried.push((place, Redemption { decided, idempotency_key: CARRIED }))
+                    let idempotency_key = asking.guard.as_ref().map_or(CARRIED, |guard| &guard.attempt);
+                    carried.push((place, Redemption { decided, idempotency_key, carried: true }))
                 }
                 Ok(decided) => granted.push((place, decided)),
                 Err(refusal) => results[place].refusal = Some(refusal.into()),
@@ -109,5 +111,6 @@ fn parse(request: admission::Asking) -> Result<Asking> {
         request_id,
         trace_id,
         min_log_size,
+        guard: request.guard.map(Guard::parse).transpose()?,
     })
 }

@@ -103,6 +103,7 @@ impl Admission {
             wish,
             request_id: String::new(),
             trace_id: String::new(),
+            guard: None,
             min_log_size,
         };
         let mut case = self.weigh_one(&asking).await?;
@@ -124,10 +125,8 @@ impl Admission {
         // The resource's word is not the agent's own act, so this costs the agent nothing.
         let matches = decided.decision.agent == agent && decided.is_for(&action, digest);
         require!(matches, GrantMismatch, "the grant is for another agent, action or parameters");
-        Ok(self
-            .redeem_all(&[Redemption { decided: &decided, idempotency_key: &idempotency_key }], log_size)
-            .await?
-            .remove(0)?)
+        let redemption = Redemption { decided: &decided, idempotency_key: &idempotency_key, carried: false };
+        Ok(self.redeem_all(&[redemption], log_size).await?.remove(0)?)
     }
 
     async fn report(&self, caller: Caller, request: ReportRequest) -> Answer<ReportResponse> {
@@ -158,6 +157,7 @@ impl Admission {
                 wish,
                 request_id,
                 trace_id: telemetry::trace_id(),
+                guard: None,
                 min_log_size,
             })
         });
@@ -198,12 +198,21 @@ impl Admission {
                 PermissionDenied,
                 "seats are for the world, admins and auditors"
             );
-            Ok((world.record.slug.clone(), log_size))
+            Ok((
+                world.record.slug.clone(),
+                world.policy().map(|policy| policy.mode).unwrap_or_default(),
+                log_size,
+            ))
         });
-        let (world, log_size) = read.await?;
-        let agents =
-            seats::list(&self.pool, &world, optional_field("after", &request.after)?, limits::BATCH_ITEMS)
-                .await?;
+        let (world, mode, log_size) = read.await?;
+        let agents = seats::list(
+            &self.pool,
+            &world,
+            mode,
+            optional_field("after", &request.after)?,
+            limits::BATCH_ITEMS,
+        )
+        .await?;
         let agents: Vec<_> = agents.iter().map(ToString::to_string).collect();
         Ok(ListSeatsResponse { next: agents.get(limits::BATCH_ITEMS - 1).cloned(), agents, log_size })
     }

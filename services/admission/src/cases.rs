@@ -5,13 +5,13 @@ use std::sync::Arc;
 use trustmesh_api::scoring::{self, MeasureRequest, measure_service_client::MeasureServiceClient};
 use trustmesh_protocol::{
     Did, Digest, Name, Result, Signed, Timestamp,
-    documents::{ActionRequest, Decision, DelegationRequest, Facts, Policy, Request},
+    documents::{ActionRequest, Decision, DelegationRequest, Facts, Mode, Policy, Request},
     limits, refusal, require,
 };
 use trustmesh_rules::{self as rules, Conduct, Directory, RULES_VERSION, scores::Measured};
 use trustmesh_runtime::Answer;
 
-use crate::{Admission, seats};
+use crate::{Admission, guards::Guard, seats};
 
 /// What an agent wants.
 #[derive(Clone, Debug)]
@@ -46,6 +46,8 @@ pub struct Asking {
     pub request_id: String,
     pub trace_id: String,
     pub min_log_size: u64,
+    /// The guard that asks on the agent's behalf, if one does.
+    pub guard: Option<Guard>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +70,7 @@ impl Case {
     fn open(directory: &Directory, asking: &Asking, at: Timestamp) -> Result<Self> {
         let Asking { agent, request_id, .. } = asking;
         let world = directory.approved_world(&asking.world)?;
+        asking.guard.iter().try_for_each(|guard| guard.check(directory, world))?;
         let request = match &asking.wish {
             Wish::Join { .. } => Request::Join,
             Wish::Delegate(request) => Request::Delegation(request.clone()),
@@ -99,6 +102,10 @@ impl Case {
         self.policy.as_ref().map(|(_, policy)| policy.body())
     }
 
+    fn mode(&self) -> Mode {
+        self.policy().map(|policy| policy.mode).unwrap_or_default()
+    }
+
     pub fn decide(&self) -> Decision {
         let ruling = rules::decide(self.policy(), &self.agent, &self.request, &self.facts, self.at);
         Decision {
@@ -107,7 +114,7 @@ impl Case {
             request: self.request.clone(),
             verdict: ruling.verdict,
             why: ruling.why,
-            mode: self.policy().map(|policy| policy.mode).unwrap_or_default(),
+            mode: self.mode(),
             policy: self.policy.as_ref().map(|(index, _)| *index),
             rules: RULES_VERSION,
             trace_id: self.trace_id.clone(),
@@ -173,7 +180,7 @@ impl Admission {
                 let answer =
                     answers.next().ok_or_else(|| refusal!(Internal, "scoring left a question unanswered"))?;
                 let Measured { reputation, trust } = answer.try_into()?;
-                let seated = seats.in_world(&case.world);
+                let seated = seats.in_mode(&case.world, case.mode());
                 (case.facts.log_size, case.facts.reputation, case.facts.trust) =
                     (measured.log_size, reputation, trust);
                 case.facts.seated = seated(&case.agent, u64::MAX);
@@ -187,6 +194,12 @@ impl Admission {
             Ok(())
         });
         complete.await?;
+        // A logged denial would use up the request id, and shadow mode would let it through unexamined.
+        for (case, asking) in cases.iter_mut().zip(askings) {
+            if asking.guard.is_some() && case.as_ref().is_ok_and(|case| !case.facts.seated) {
+                *case = Err(refusal!(NotJoined, "the agent has no seat in {}", asking.world));
+            }
+        }
         Ok(cases)
     }
 

@@ -8,7 +8,7 @@ use trustmesh_protocol::{
     refusal,
 };
 use trustmesh_rules::{Conduct, Directory};
-use trustmesh_runtime::Answer;
+use trustmesh_runtime::{Answer, metrics};
 
 use crate::{
     Admission,
@@ -130,6 +130,7 @@ impl Admission {
                 let (document, decision) = signed?.0.into_parts();
                 let index =
                     indexes.next().ok_or_else(|| refusal!(Internal, "the ledger gave no result"))??;
+                metrics::decided(&decision);
                 Ok(Decided { index, id: case.id.clone(), at: case.at, decision, document, fresh: true })
             })
             .collect();

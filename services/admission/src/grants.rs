@@ -20,6 +20,8 @@ type Columns<'a> = (Vec<&'a str>, Vec<&'a [u8; 32]>, Vec<&'a str>, Vec<&'a [u8]>
 pub struct Redemption<'a> {
     pub decided: &'a Decided,
     pub idempotency_key: &'a str,
+    /// Whether the gateway or a guard makes it, for an agent that may be asking again.
+    pub carried: bool,
 }
 
 impl Admission {
@@ -60,7 +62,7 @@ impl Admission {
         let holding =
             self.holding(&redemptions.iter().map(|it| it.decided).collect::<Vec<_>>(), log_size).await?;
         let rows = redemptions.iter().zip(&holding).filter_map(
-            |(Redemption { decided, idempotency_key }, holds)| {
+            |(Redemption { decided, idempotency_key, .. }, holds)| {
                 let decision = &decided.decision;
                 Some((
                     &*decided.id,
@@ -90,13 +92,16 @@ impl Admission {
             let Some((key, outcome, result)) = spent.get(&it.decided.id).filter(|_| !first) else {
                 return holds.map(|_| RedeemResponse { first, ..RedeemResponse::default() });
             };
+            let reported = *outcome != Outcome::Unspecified as i32;
+            // Each of a guard's attempts has its own key, so only one acts. The others learn how that one ended.
+            let by_guard = it.carried && it.idempotency_key != CARRIED;
             require!(
-                key == it.idempotency_key.as_bytes(),
+                key == it.idempotency_key.as_bytes() || (by_guard && reported),
                 GrantRedeemed,
                 "the grant has been redeemed by another attempt"
             );
             // Carrying it again could act for the first time, which only a grant that still holds may do.
-            if it.idempotency_key == CARRIED && *outcome == Outcome::Unspecified as i32 {
+            if it.carried && !reported {
                 holds.map_err(|refusal| refusal.about("the first try's outcome is unknown"))?;
             }
             Ok(RedeemResponse { first: false, outcome: *outcome, result: result.clone() })

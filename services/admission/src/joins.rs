@@ -17,7 +17,7 @@ use crate::{
 
 impl Admission {
     pub async fn join(&self, agent: Did, request: TakeSeatRequest) -> Answer<TakeSeatResponse> {
-        let TakeSeatRequest { world, disclosure, mut min_log_size } = request;
+        let TakeSeatRequest { world, disclosure, mut min_log_size, answer_denial } = request;
         for _ in 0..ATTEMPTS {
             let brought = self.read_disclosure(&agent, &world, &disclosure, min_log_size).await?;
             let wish = Wish::Join { disclosed: brought.disclosed.clone() };
@@ -29,6 +29,7 @@ impl Admission {
                 wish,
                 request_id,
                 trace_id: telemetry::trace_id(),
+                guard: None,
                 min_log_size,
             };
             let mut case = self.weigh_one(&asking).await?;
@@ -51,10 +52,15 @@ impl Admission {
                 continue;
             }
             let decided = decided?;
-            telemetry::note("trustmesh.verdict", decided.decision.verdict.as_str());
-            decided.enforce().map_err(|denial| brought.explain(denial))?;
+            telemetry::note("trustmesh.world", &case.world);
+            telemetry::note_decision(&decided.message());
+            let refusal = match decided.enforce().map_err(|denial| brought.explain(denial)) {
+                Err(denial) if !answer_denial => return Err(denial.into()),
+                ruling => ruling.err().map(Into::into),
+            };
             require!(
-                seat.confirm(&self.pool, decided.index).await?,
+                refusal.is_some()
+                    || seat.confirm(&self.pool, decided.index, decided.decision.only_in_shadow()).await?,
                 Unavailable,
                 "the seat's reservation lapsed; join again"
             );
@@ -62,6 +68,7 @@ impl Admission {
                 decision: Some(decided.message()),
                 already_seated,
                 warnings: brought.warnings,
+                refusal,
                 log_size,
             });
         }

@@ -9,6 +9,7 @@ mod cases;
 mod decisions;
 mod disclosures;
 mod grants;
+mod guards;
 mod inbox;
 mod joins;
 mod ledger;

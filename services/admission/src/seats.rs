@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use sqlx::PgPool;
 use trustmesh_protocol::{
     Did, Name,
-    documents::{GroupBy, JoinRule, SeatFacts},
+    documents::{GroupBy, JoinRule, Mode, SeatFacts},
     wallet::Wallet,
 };
 use trustmesh_rules::directory::Binding;
@@ -51,10 +51,12 @@ impl Seat<'_> {
     }
 
     /// Turns the reservation into a seat, now that the decision at `index` is logged. False if it had lapsed.
-    pub async fn confirm(self, pool: &PgPool, index: u64) -> Answer<bool> {
-        let confirm = "UPDATE seats SET since = coalesce(since, $3), latest = greatest(latest, $3)
-            WHERE world = $1 AND agent = $2 AND NOT vacated";
-        self.change(pool, confirm, index).await
+    /// A seat that was held already stays what it was, since only a reservation was counted under the world's lock.
+    pub async fn confirm(self, pool: &PgPool, index: u64, only_in_shadow: bool) -> Answer<bool> {
+        let confirm = "UPDATE seats SET since = coalesce(since, $3), latest = greatest(latest, $3),
+            shadow = CASE WHEN since IS NULL THEN $4 ELSE shadow END WHERE world = $1 AND agent = $2 AND NOT vacated";
+        let confirm = sqlx::query(confirm).bind(&**self.world).bind(self.agent.as_bytes());
+        Ok(confirm.bind(index as i64).bind(only_in_shadow).execute(pool).await?.rows_affected() > 0)
     }
 
     /// Drops the reservation, unless it is a seat.
@@ -107,10 +109,26 @@ pub async fn vacated(
 }
 
 /// Up to `count` of a world's agents, in the order of their keys.
-pub async fn list(pool: &PgPool, world: &Name, after: Option<Did>, count: usize) -> Answer<Vec<Did>> {
-    let query = "SELECT agent FROM seats WHERE world = $1 AND agent > $2 AND since IS NOT NULL AND NOT vacated ORDER BY agent LIMIT $3";
+pub async fn list(
+    pool: &PgPool,
+    world: &Name,
+    mode: Mode,
+    after: Option<Did>,
+    count: usize,
+) -> Answer<Vec<Did>> {
+    let query =
+        "SELECT agent FROM seats WHERE world = $1 AND agent > $2 AND since IS NOT NULL AND NOT vacated
+        AND ($4 OR NOT shadow) ORDER BY agent LIMIT $3";
     let after = after.map(|agent| agent.as_bytes().to_vec()).unwrap_or_default();
-    keys(sqlx::query_scalar(query).bind(&**world).bind(after).bind(count as i64).fetch_all(pool).await?)
+    keys(
+        sqlx::query_scalar(query)
+            .bind(&**world)
+            .bind(after)
+            .bind(count as i64)
+            .bind(mode == Mode::Shadow)
+            .fetch_all(pool)
+            .await?,
+    )
 }
 
 fn keys(raw: Vec<[u8; 32]>) -> Answer<Vec<Did>> {
@@ -121,9 +139,9 @@ fn keys(raw: Vec<[u8; 32]>) -> Answer<Vec<Did>> {
 #[derive(Debug)]
 pub struct Query(Vec<(Name, Did)>);
 
-/// Since which decision each has been held.
+/// Since which decision each has been held; negated if only shadow mode gave it.
 #[derive(Debug, Default)]
-pub struct Held(HashMap<(Name, Did), u64>);
+pub struct Held(HashMap<(Name, Did), i64>);
 
 impl Query {
     pub fn of<'a>(seats: impl IntoIterator<Item = (&'a Name, &'a Did)>) -> Self {
@@ -137,20 +155,27 @@ impl Query {
         let (worlds, agents): (Vec<&str>, Vec<&[u8; 32]>) =
             self.0.iter().map(|(world, agent)| (&**world, agent.as_bytes())).unzip();
         // One array comes back, in the order asked, and each element is one probe of the primary key.
-        let query = "SELECT array_agg((SELECT since FROM seats WHERE world = asked.world AND agent = asked.agent AND NOT vacated) ORDER BY nth)
+        let query = "SELECT array_agg((SELECT CASE WHEN shadow THEN -since ELSE since END FROM seats
+                WHERE world = asked.world AND agent = asked.agent AND NOT vacated) ORDER BY nth)
             FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS asked (world, agent, nth)";
         let since: Vec<Option<i64>> =
             sqlx::query_scalar(query).bind(worlds).bind(agents).fetch_one(pool).await?;
-        Ok(Held(
-            self.0.into_iter().zip(since).filter_map(|(seat, since)| Some((seat, since? as u64))).collect(),
-        ))
+        Ok(Held(self.0.into_iter().zip(since).filter_map(|(seat, since)| Some((seat, since?))).collect()))
     }
 }
 
 impl Held {
     /// Whether an agent has held its seat in `world` since before the decision at an index.
     pub fn in_world(&self, world: &Name) -> impl Fn(&Did, u64) -> bool + use<'_> {
+        self.in_mode(world, Mode::Enforce)
+    }
+
+    /// The same under a policy of this mode. Seats that only shadow mode gave count in that mode alone.
+    pub fn in_mode(&self, world: &Name, mode: Mode) -> impl Fn(&Did, u64) -> bool + use<'_> {
         let world = world.clone();
-        move |agent, index| self.0.get(&(world.clone(), *agent)).is_some_and(|since| *since < index)
+        move |agent, index| {
+            let since = self.0.get(&(world.clone(), *agent));
+            since.is_some_and(|since| since.unsigned_abs() < index && (*since >= 0 || mode == Mode::Shadow))
+        }
     }
 }

@@ -5,8 +5,8 @@ use bytes::Bytes;
 use tonic::Code;
 use trustmesh_api::{
     admission::{
-        self, Asking, DecideActionsRequest, Decided, Outcome, ReportOutcomesRequest, ReportRequest,
-        gate_service_client::GateServiceClient,
+        self, Asking, DecideActionsRequest, Decided, GuardTerms, Outcome, ReportOutcomesRequest,
+        ReportRequest, gate_service_client::GateServiceClient,
     },
     gateway::{ActRequest, ActResponse},
     status, world,
@@ -50,6 +50,18 @@ impl Actions {
 
     /// A decision that lets the action go ahead, and the log's size.
     pub async fn decide(&self, agent: Did, request: &ActRequest, carry: bool) -> Answer<(Decided, u64)> {
+        let (decided, log_size) = self.ask(agent, request, carry, None).await?;
+        decided.refusal.clone().map_or(Ok((decided, log_size)), |refusal| Err(Refusal::from(refusal).into()))
+    }
+
+    /// What became of the request, a denial included, and the log's size.
+    pub async fn ask(
+        &self,
+        agent: Did,
+        request: &ActRequest,
+        carry: bool,
+        guard: Option<GuardTerms>,
+    ) -> Answer<(Decided, u64)> {
         let _place = self.line.enter()?;
         // One caller's oversized request must not sink the batch that it would share.
         limits::identifier("world", &request.world)?;
@@ -69,10 +81,11 @@ impl Actions {
             carry,
             trace_id: telemetry::trace_id(),
             min_log_size,
+            guard,
         };
         let (decided, log_size) = self.decisions.call(asking, bytes).await?;
         decided.decision.iter().for_each(telemetry::note_decision);
-        decided.refusal.clone().map_or(Ok((decided, log_size)), |refusal| Err(Refusal::from(refusal).into()))
+        Ok((decided, log_size))
     }
 }
 

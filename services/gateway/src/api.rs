@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use tonic::Code;
-use tracing::Instrument;
 use trustmesh_api::{
-    admission::{CheckSeatRequest, ReleaseSeatRequest, TakeSeatRequest},
+    admission::{CheckSeatRequest, Decided, GuardTerms, ReleaseSeatRequest, TakeSeatRequest},
     field,
     gateway::{gateway_service_server::GatewayService, *},
     optional_field, protocol_version, status, world,
 };
 use trustmesh_protocol::{Did, Name, Reason, Refusal, limits, require, token};
-use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
+use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs, telemetry};
 
 use crate::{Gateway, announcements::LIVENESS, worlds::Route};
 
@@ -29,6 +28,7 @@ rpcs! {
         fn join(JoinRequest) -> JoinResponse;
         fn act(ActRequest) -> ActResponse;
         fn decide(DecideRequest) -> DecideResponse;
+        fn admit(AdmitRequest) -> AdmitResponse;
         fn state(StateRequest) -> StateResponse;
         fn leave(LeaveRequest) -> LeaveResponse;
         fn evict(EvictRequest) -> EvictResponse;
@@ -83,7 +83,8 @@ impl Api {
             let JoinRequest { world, disclosure, min_log_size } = request;
             limits::at_most("bytes in a disclosure", disclosure.len(), limits::DISCLOSURE_BYTES)?;
             let route = gateway.route(&world, min_log_size).await?;
-            let take = caller.request(TakeSeatRequest { world, disclosure, min_log_size });
+            let take =
+                caller.request(TakeSeatRequest { world, disclosure, min_log_size, answer_denial: false });
             let seat = gateway.admission.clone().take_seat(take).await?.into_inner();
             let decision = seat.decision.as_ref().map_or(0, |decision| decision.index);
             let call = route.request(world::JoinRequest { agent: caller.key()?.to_string(), decision });
@@ -115,9 +116,42 @@ impl Api {
 
     async fn decide(&self, caller: Caller, request: DecideRequest) -> Answer<DecideResponse> {
         let DecideRequest { world, action, params, request_id, min_log_size } = request;
+        telemetry::note("trustmesh.world", format_args!("{world:.128}"));
         let request = ActRequest { world, action, params, request_id, min_log_size };
         let (decided, log_size) = self.0.actions.decide(caller.key()?, &request, false).await?;
         Ok(DecideResponse { decision: decided.decision, log_size })
+    }
+
+    /// The caller is the world and the token is the agent's, so neither can do this without the other.
+    async fn admit(&self, caller: Caller, request: AdmitRequest) -> Answer<AdmitResponse> {
+        let AdmitRequest { world, token, action, params, request_id, attempt, policy, min_log_size } =
+            request;
+        limits::identifier("attempt", &attempt)?;
+        let audience = token::world_audience(self.0.log_key.name(), &field("world", &world)?);
+        let claims = token::Claims::open(&token, &self.0.key.did());
+        let agent = match claims.and_then(|claims| claims.check(&audience, self.0.clock.now())) {
+            Ok(agent) => agent,
+            // As a status, it would tell the guard that its own token is bad.
+            Err(refusal) => {
+                let decided = Decided { refusal: Some(refusal.into()), ..Decided::default() };
+                return Ok(AdmitResponse { decided: Some(decided), log_size: 0 });
+            }
+        };
+        let terms = GuardTerms { key: caller.key()?.as_bytes().to_vec().into(), attempt, policy };
+        let request = ActRequest { world, action, params, request_id, min_log_size };
+        let ask = || self.0.actions.ask(agent, &request, true, Some(terms.clone()));
+        let (mut decided, mut log_size) = ask().await?;
+        // Admission says this only once it has found the caller to be the world.
+        if decided.refusal.as_ref().is_some_and(|it| it.reason == Reason::NotJoined.as_str()) {
+            let (world, mut admission) = (request.world.clone(), self.0.admission.clone());
+            let take = TakeSeatRequest { world, min_log_size, answer_denial: true, ..Default::default() };
+            let seat = admission.take_seat(Caller(Some(agent)).request(take)).await?.into_inner();
+            (decided, log_size) = match seat.refusal {
+                None => ask().await?,
+                refusal => (Decided { decision: seat.decision, refusal, ..decided }, seat.log_size),
+            };
+        }
+        Ok(AdmitResponse { decided: Some(decided), log_size })
     }
 
     async fn state(&self, caller: Caller, request: StateRequest) -> Answer<StateResponse> {
@@ -191,7 +225,7 @@ impl Api {
     where
         Steps: Future<Output = Answer<T>> + Send + 'static,
     {
-        tokio::spawn(steps(self.0.clone()).in_current_span()).await?
+        telemetry::spawn(steps(self.0.clone())).await?
     }
 }
 

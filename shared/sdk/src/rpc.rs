@@ -45,6 +45,7 @@ rpcs! {
         join(JoinRequest, min_log_size) -> (JoinResponse, log_size);
         act(ActRequest, min_log_size) -> (ActResponse, log_size);
         decide(DecideRequest, min_log_size) -> (DecideResponse, log_size);
+        admit(AdmitRequest, min_log_size) -> (AdmitResponse, log_size);
         state(StateRequest) -> (StateResponse);
         leave(LeaveRequest) -> (LeaveResponse);
         evict(EvictRequest) -> (EvictResponse);
@@ -57,6 +58,11 @@ rpcs! {
         get_consistency_proof(GetConsistencyProofRequest) -> (GetConsistencyProofResponse);
         list_receipts(ListReceiptsRequest, min_log_size) -> (ListReceiptsResponse, log_size);
         list_decisions(ListDecisionsRequest, min_log_size) -> (ListDecisionsResponse, log_size);
+        list_latest_receipts(ListLatestReceiptsRequest, min_log_size) -> (ListLatestReceiptsResponse, log_size);
+        list_latest_decisions(ListLatestDecisionsRequest, min_log_size) -> (ListLatestDecisionsResponse, log_size);
+        count_decisions(CountDecisionsRequest, min_log_size) -> (CountDecisionsResponse, log_size);
+        list_disputes(ListDisputesRequest, min_log_size) -> (ListDisputesResponse, log_size);
+        list_cosigners(ListCosignersRequest, min_log_size) -> (ListCosignersResponse, log_size);
         list_entries(ListEntriesRequest, min_log_size) -> (ListEntriesResponse, log_size);
         get_evidence(GetEvidenceRequest, min_log_size) -> (GetEvidenceResponse, log_size);
         get_tile(GetTileRequest) -> (GetTileResponse);
@@ -72,6 +78,7 @@ rpcs! {
     ScoringServiceClient {
         get_reputation(GetReputationRequest, min_log_size) -> (GetReputationResponse, log_size);
         get_trust(GetTrustRequest, min_log_size) -> (GetTrustResponse, log_size);
+        list_trust(ListTrustRequest, min_log_size) -> (ListTrustResponse, log_size);
     }
     AdmissionServiceClient {
         check(CheckRequest, min_log_size) -> (CheckResponse, log_size);

@@ -69,6 +69,12 @@ fn signed(client: &Client, body: impl Body) -> Bytes {
     client.sign(body).unwrap().bytes().clone()
 }
 
+fn world_token(agent: &Client) -> String {
+    let audience = format!("{}/worlds/market", agent.mesh());
+    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(agent.token(&audience)))
+        .unwrap()
+}
+
 /// Each row is an RPC, those who are served, what that looks like, and the fields of the request.
 macro_rules! table {
     ($($rpc:literal, $who:expr, $served:expr, |$caller:pat_param| $request:ident { $($field:ident: $value:expr),* };)+) => {
@@ -134,6 +140,12 @@ pub fn rows(scene: &Scene) -> Vec<Row<'_>> {
         "ListReceipts", OF_DECISION, of_agent(), |_| ListReceiptsRequest { subject: agent(), category: "execution".into() };
         "ListDecisions", OF_DECISION, of_agent(), |_| ListDecisionsRequest {};
         "ListDecisions", OF_DECISION, of_agent(), |_| ListDecisionsRequest { agent: agent(), world: market() };
+        "ListLatestReceipts", OF_SCORES, of_agent(), |_| ListLatestReceiptsRequest { subject: agent() };
+        "ListLatestDecisions", OF_DECISION, of_agent(), |_| ListLatestDecisionsRequest {};
+        "ListLatestDecisions", OF_DECISION, of_agent(), |_| ListLatestDecisionsRequest { agent: agent(), verdict: "pending".into() };
+        "CountDecisions", &[World, Operator, Auditor, Admin], Showing(market()), |_| CountDecisionsRequest {};
+        "ListDisputes", ANY, Answered, |_| ListDisputesRequest {};
+        "ListCosigners", OF_ALL, Answered, |_| ListCosignersRequest {};
         "ListEntries", OF_ALL, Answered, |_| ListEntriesRequest {};
         "ListEntries", OF_ALL, Answered, |_| ListEntriesRequest { subject: agent() };
         "GetEvidence", &[Agent], of_agent(), |_| GetEvidenceRequest {};
@@ -150,6 +162,7 @@ pub fn rows(scene: &Scene) -> Vec<Row<'_>> {
         "GetDirectory", OF_ALL, Answered, |_| GetDirectoryRequest {};
         "GetReputation", OF_SCORES, Answered, |_| GetReputationRequest { subject: agent() };
         "GetTrust", OF_SCORES, Answered, |_| GetTrustRequest { subject: agent() };
+        "ListTrust", OF_SCORES, Answered, |_| ListTrustRequest { subjects: vec![agent()] };
         "VerifyDisclosure", ANY, of_agent(), |by| VerifyDisclosureRequest { package: scene.package.clone(), log_keys: vec![by.log_key().to_string()], audience: by.mesh().into() };
         "VerifyDocument", ANY, Answered, |by| VerifyDocumentRequest { document: receipt(by) };
 
@@ -163,6 +176,7 @@ pub fn rows(scene: &Scene) -> Vec<Row<'_>> {
         "Join", &[Agent], Answered, |_| JoinRequest { world: market() };
         "Decide", &[Agent], allowed(), |_| DecideRequest { world: market(), action: "look".into(), request_id: "granted".into() };
         "Act", &[Agent], allowed(), |_| ActRequest { world: market(), action: "look".into(), request_id: new_id() };
+        "Admit", &[World], allowed(), |_| AdmitRequest { world: market(), token: world_token(&scene.cast[&Agent]), action: "look".into(), request_id: new_id(), attempt: new_id() };
         "Delegate", &[Agent], allowed(), |by| DelegateRequest { world: market(), actions: vec!["look".into()], to: nobody().to_string(), until: (by.now() + Duration::minutes(10)).to_string(), request_id: new_id() };
         "State", &[Agent], Answered, |_| StateRequest { world: market() };
         "Events", &[Agent], Answered, |_| EventsRequest { world: market() };
