@@ -15,7 +15,7 @@ use trustmesh_protocol::{Result, limits, refusal, require};
 use super::package::{PREFIX_BYTES, Screen};
 use crate::{Connection, Service};
 
-/// The largest message on an RPC that carries no package: gRPC's default.
+/// The largest message on a public RPC that carries no package: gRPC's default.
 const MESSAGE_BYTES: usize = 4 << 20;
 /// What a service holds of requests at once. One sender may have half.
 const HELD_BYTES: usize = 256 << 20;
@@ -52,10 +52,10 @@ impl Intake {
         from: &Connection,
         body: Body,
     ) -> Result<(Body, Held)> {
-        let screen = Screen::of(path);
-        let most = if screen.is_some() { DISCLOSURE_MESSAGE_BYTES } else { MESSAGE_BYTES };
-        // What another service sends has come through the gateway's screen.
-        let mut screen = screen.filter(|_| from.service.is_none());
+        // What another service sends has come through the gateway's screen, and may be a package or a part of one.
+        let mut screen = Screen::of(path).filter(|_| from.service.is_none());
+        let may_be_long = screen.is_some() || from.service.is_some();
+        let most = if may_be_long { DISCLOSURE_MESSAGE_BYTES } else { MESSAGE_BYTES };
         let mut held = Held { intake: self.clone(), sender: (from.network(), from.service), bytes: 0 };
         held.grow(CALL_BYTES)?;
 

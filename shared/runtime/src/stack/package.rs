@@ -2,10 +2,9 @@
 
 use trustmesh_protocol::{Result, disclosure::Tally};
 
-/// The RPCs that carry a package, and the number of its field.
-const CARRIERS: [(&str, u64); 4] = [
+/// The public RPCs that carry a package, and the number of its field.
+const CARRIERS: [(&str, u64); 3] = [
     ("/trustmesh.gateway.v1.GatewayService/Join", 2),
-    ("/trustmesh.admission.v1.GateService/TakeSeat", 2),
     ("/trustmesh.disclosure.v1.DisclosureService/VerifyDisclosure", 1),
     ("/trustmesh.disclosure.v1.DisclosureService/VerifyDocument", 1),
 ];
