@@ -1,4 +1,4 @@
-//! Passing the other services' public RPCs on. Their messages stream through, and are never decoded here.
+//! Passing the other services' public RPCs on. Their messages are never decoded here.
 
 use axum::{
     Router,
@@ -6,8 +6,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use http::header::{CONTENT_TYPE, HeaderName, TE};
-use tonic::{Status, body::Body};
+use http::header::{CONTENT_TYPE, HeaderName};
+use tonic::body::Body;
 use tower::ServiceExt;
 use trustmesh_api::{admission, disclosure, ledger, registry, scoring, status};
 use trustmesh_protocol::refusal;
@@ -25,8 +25,8 @@ pub const PUBLIC: [(&str, Service); 5] = [
 ];
 
 /// Nothing else of a caller's gets through: not its token, and not a claim to be someone else.
-const PASSED_ON: [HeaderName; 4] =
-    [CONTENT_TYPE, TE, HeaderName::from_static("grpc-timeout"), HeaderName::from_static("grpc-encoding")];
+const PASSED_ON: [HeaderName; 3] =
+    [CONTENT_TYPE, HeaderName::from_static("grpc-timeout"), HeaderName::from_static("grpc-encoding")];
 
 pub fn add_routes(router: &mut Router, config: &Config<Settings>) -> anyhow::Result<()> {
     for (name, service) in PUBLIC {
@@ -52,7 +52,7 @@ async fn forward(State((service, link)): State<(Service, Option<Link>)>, request
         None => refusal!(Unavailable, "this gateway has no {service} under [peers]"),
         Some(link) => match link.oneshot(request).await {
             Ok(response) => return response.into_response(),
-            Err(error) => status::refusal(&Status::from_error(error.into())).about(service),
+            Err(error) => status::refusal(&error).about(service),
         },
     };
     status::of(&refusal).into_http()

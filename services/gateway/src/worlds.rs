@@ -6,14 +6,13 @@ use moka::sync::Cache;
 use tonic::{
     Request, Response, Status,
     metadata::{Ascii, MetadataValue},
-    transport::{Certificate, ClientTlsConfig},
 };
 use trustmesh_api::{field, status, world::world_service_client::WorldServiceClient};
 use trustmesh_protocol::{
-    Name, Reason, Refusal, Result, Timestamp, refusal,
+    Name, Reason, Refusal, Result, Timestamp, refusal, require,
     token::{self, Claims},
 };
-use trustmesh_runtime::{Answer, Link, telemetry};
+use trustmesh_runtime::{Answer, Link, telemetry, tls};
 
 use crate::Gateway;
 
@@ -32,32 +31,27 @@ pub struct Route {
     changed: u64,
 }
 
-#[derive(Debug)]
 pub struct Dialer {
-    authority: Certificate,
+    /// A world's certificate comes from the mesh's own authority, or from one that the system trusts.
+    authority: tls::Client,
     routes: Cache<Name, Arc<Route>>,
     links: Cache<String, Link>,
 }
 
 impl Dialer {
-    pub fn new(authority: Certificate) -> Self {
+    pub fn new(authority: tls::Client) -> Self {
         let routes = Cache::builder().max_capacity(CACHED_WORLDS).time_to_live(ROUTE_LIFETIME).build();
         let links = Cache::builder().max_capacity(CACHED_WORLDS).time_to_idle(60 * ROUTE_LIFETIME).build();
         Self { authority, routes, links }
     }
 
-    /// A world's certificate comes from the mesh's own authority, or from one that the system trusts.
     fn link(&self, endpoint: &str) -> Result<Link> {
-        let dial = || {
-            let ours = endpoint
-                .starts_with("https:")
-                .then(|| ClientTlsConfig::new().ca_certificate(self.authority.clone()));
-            Link::new(endpoint, ours.clone().map(ClientTlsConfig::with_native_roots))
-                .or_else(|_| Link::new(endpoint, ours))
-        };
+        // A link would take it for a list, of which an admin may have read only the first.
+        require!(!endpoint.contains(','), WorldOffline, "cannot dial {endpoint}: an endpoint is one URL");
+        let dial = || Link::new(endpoint, endpoint.starts_with("https:").then(|| self.authority.clone()));
         self.links
             .try_get_with_by_ref(endpoint, dial)
-            .map_err(|error| refusal!(WorldOffline, "cannot dial {endpoint}: {error}"))
+            .map_err(|error| refusal!(WorldOffline, "cannot dial {endpoint}: {error:#}"))
     }
 }
 

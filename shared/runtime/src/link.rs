@@ -1,57 +1,56 @@
-//! The calling side: a connection that heals itself, and carries the trace on every call.
+//! The calling side: a channel to a peer's replicas, which carries the trace on every call.
 
 use std::{
+    net::SocketAddr,
+    path::Path,
     task::{Context, Poll},
     time::Duration,
 };
 
-use tonic::{
-    body::Body,
-    transport::{Channel, ClientTlsConfig, Endpoint, Error, channel::ResponseFuture},
-};
+use anyhow::Result;
+use tonic::{Status, body::Body};
+use trustmesh_link::{Channel, Choice, Options};
 
-use crate::{server, telemetry};
+use crate::{Service, telemetry, tls};
 
 /// How long a call may wait for its answer to begin.
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// The settings of a connection. Each reconnect resolves the name again and tries every address.
-pub fn endpoint(url: &str, tls: Option<ClientTlsConfig>) -> Result<Endpoint, Error> {
-    let endpoint = Endpoint::from_shared(url.to_owned())?
-        .connect_timeout(Duration::from_secs(3))
-        .timeout(CALL_TIMEOUT)
-        .http2_keep_alive_interval(server::PING_INTERVAL)
-        .keep_alive_timeout(server::PING_TIMEOUT)
-        .initial_stream_window_size(server::STREAM_WINDOW)
-        .initial_connection_window_size(server::CONNECTION_WINDOW)
-        .max_frame_size(server::FRAME_BYTES);
-    match tls {
-        Some(tls) => endpoint.tls_config(tls),
-        None => Ok(endpoint),
-    }
-}
+const CALL_TIMEOUT: Option<Duration> = Some(Duration::from_secs(30));
 
 /// A channel to a peer, for any generated client.
 #[derive(Clone, Debug)]
 pub struct Link(Channel);
 
 impl Link {
-    /// A link that connects when it is first used.
-    pub fn new(url: &str, tls: Option<ClientTlsConfig>) -> Result<Self, Error> {
-        Ok(Self(endpoint(url, tls)?.connect_lazy()))
+    /// A link to one URL, or to several with commas between them. It is quiet between calls.
+    pub fn new(urls: &str, tls: Option<tls::Client>) -> Result<Self> {
+        Channel::new(urls, Options { tls, timeout: CALL_TIMEOUT, ..Options::default() }).map(Self)
+    }
+
+    /// A link from the service whose folder this is to another, which watches every replica all the time.
+    pub fn inner(urls: &str, folder: &Path, peer: Service) -> Result<Self> {
+        // Two ledgers that both take writes undo each other's work, so one is left as the standby.
+        let choice = if peer == Service::Ledger { Choice::First } else { Choice::Spread };
+        let tls = Some(tls::inner_client(folder, peer)?);
+        let options = Options { tls, choice, standing: true, timeout: CALL_TIMEOUT, ..Options::default() };
+        Channel::new(urls, options).map(Self)
+    }
+
+    /// The replica that is the first choice just now.
+    pub fn first(&self) -> Option<SocketAddr> {
+        self.0.live().first().copied()
     }
 }
 
 impl tower::Service<http::Request<Body>> for Link {
-    type Response = http::Response<Body>;
-    type Error = Error;
-    type Future = ResponseFuture;
+    type Response = http::Response<trustmesh_link::Body>;
+    type Error = Status;
+    type Future = <Channel as tower::Service<http::Request<Body>>>::Future;
 
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Error>> {
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), Status>> {
         self.0.poll_ready(context)
     }
 
-    fn call(&mut self, mut request: http::Request<Body>) -> ResponseFuture {
+    fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
         telemetry::inject(request.headers_mut());
         self.0.call(request)
     }

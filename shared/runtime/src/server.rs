@@ -4,13 +4,14 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::Router;
+use futures::FutureExt;
+use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::{
         conn::auto,
         graceful::{GracefulShutdown, Watcher},
     },
-    service::TowerToHyperService,
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -20,23 +21,24 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tower::ServiceExt;
+use tower::Service as _;
+use trustmesh_api::status;
+use trustmesh_link::{CONNECTION_WINDOW, FRAME_BYTES, STREAM_WINDOW};
+use trustmesh_protocol::refusal;
 
 use crate::{
     Config, Service,
     access::{Door, InnerDoor},
-    stack, tls,
+    stack,
+    tls::{self, Renewable},
 };
 
-/// A peer that has vanished without closing its socket is noticed after these two.
-pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(2);
-pub(crate) const PING_TIMEOUT: Duration = Duration::from_secs(8);
-/// Wide enough that a whole batch is in flight without waiting for the reader.
-pub(crate) const STREAM_WINDOW: u32 = 4 << 20;
-pub(crate) const CONNECTION_WINDOW: u32 = 16 << 20;
-pub(crate) const FRAME_BYTES: u32 = 256 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+/// It waits for longer than a drain does, so a drain ends it early, with the answer that has its caller ask again.
+const LONG_POLL: &str = "/trustmesh.admission.v1.AdmissionService/AwaitApproval";
+/// A health check is one name. It needs no login and is outside the stack's budget of bytes.
+const HEALTH_BYTES: usize = 1024;
 
 /// Who is at the other end of a connection.
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +54,7 @@ pub struct Server {
     /// The address.
     pub listen: SocketAddr,
     /// `None` for plain HTTP/2.
-    pub tls: Option<rustls::ServerConfig>,
+    pub tls: Option<Renewable<rustls::ServerConfig>>,
     /// Who gets in.
     pub door: Arc<dyn Door>,
 }
@@ -77,22 +79,16 @@ impl Server {
             .await
             .with_context(|| format!("cannot listen on {}", self.listen))?;
         let (_, health) = tonic_health::server::health_reporter();
+        let routes = routes.add_service(health.max_decoding_message_size(HEALTH_BYTES));
         // Turns each handler into a service now, which axum would otherwise do on every call.
-        let router: Router =
-            stack::wrap(routes.add_service(health).into_axum_router(), self.door).with_state(());
-        let tls = self.tls.map(|tls| TlsAcceptor::from(Arc::new(tls)));
+        let router: Router = stack::wrap(routes.into_axum_router(), self.door).with_state(());
+        let host = Host { tls: self.tls, router, stop };
         Ok(async move {
             let connections = GracefulShutdown::new();
-            while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+            while let Some(accepted) = host.stop.run_until_cancelled(listener.accept()).await {
                 match accepted {
                     Ok((socket, address)) => {
-                        tokio::spawn(greet(
-                            socket,
-                            address,
-                            tls.clone(),
-                            router.clone(),
-                            connections.watcher(),
-                        ));
+                        tokio::spawn(host.clone().greet(socket, address, connections.watcher()));
                     }
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
@@ -101,57 +97,74 @@ impl Server {
                 }
             }
             drop(listener);
-            timeout(DRAIN_TIMEOUT, connections.shutdown()).await.ok();
+            // Each caller gets a GOAWAY, which tells it exactly which of its calls will still be answered.
+            if timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
+                tracing::warn!("connections were still open after {DRAIN_TIMEOUT:?}, and are cut");
+            }
             Ok(())
         })
     }
 }
 
-async fn greet(
-    socket: TcpStream,
-    address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+/// What every connection is served with.
+#[derive(Clone)]
+struct Host {
+    tls: Option<Renewable<rustls::ServerConfig>>,
     router: Router,
-    watcher: Watcher,
-) {
-    socket.set_nodelay(true).ok();
-    let Some(tls) = tls else {
-        return converse(socket, Connection { address, service: None }, router, watcher).await;
-    };
-    match timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)).await {
-        Ok(Ok(stream)) => {
-            let service =
-                stream.get_ref().1.peer_certificates().and_then(|chain| tls::service_of(chain.first()?));
-            converse(stream, Connection { address, service }, router, watcher).await;
-        }
-        Ok(Err(error)) => tracing::debug!(%error, %address, "a TLS handshake failed"),
-        Err(_) => tracing::debug!(%address, "a TLS handshake timed out"),
-    }
+    stop: CancellationToken,
 }
 
-async fn converse(
-    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    peer: Connection,
-    router: Router,
-    watcher: Watcher,
-) {
-    let service = router.map_request(move |mut request: http::Request<_>| {
-        request.extensions_mut().insert(peer);
-        request
-    });
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new());
-    http.http2()
-        .timer(TokioTimer::new())
-        .keep_alive_interval(Duration::from_secs(30))
-        .keep_alive_timeout(Duration::from_secs(20))
-        .max_concurrent_streams(4096)
-        .initial_stream_window_size(STREAM_WINDOW)
-        .initial_connection_window_size(CONNECTION_WINDOW)
-        .max_frame_size(FRAME_BYTES);
-    if let Err(error) =
-        watcher.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service))).await
-    {
-        tracing::debug!(%error, address = %peer.address, "a connection failed");
+impl Host {
+    async fn greet(self, socket: TcpStream, address: SocketAddr, watcher: Watcher) {
+        socket.set_nodelay(true).ok();
+        let Some(tls) = &self.tls else {
+            return self.converse(socket, Connection { address, service: None }, watcher).await;
+        };
+        let handshake = timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls.current()).accept(socket));
+        let greeted = self.stop.run_until_cancelled(handshake).await;
+        match greeted {
+            Some(Ok(Ok(stream))) => {
+                let service =
+                    stream.get_ref().1.peer_certificates().and_then(|chain| tls::service_of(chain.first()?));
+                self.converse(stream, Connection { address, service }, watcher).await;
+            }
+            Some(Ok(Err(error))) => tracing::debug!(%error, %address, "a TLS handshake failed"),
+            Some(Err(_)) | None => tracing::debug!(%address, "a TLS handshake did not end in time"),
+        }
+    }
+
+    async fn converse(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        peer: Connection,
+        watcher: Watcher,
+    ) {
+        let service = service_fn(move |mut request: http::Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            let stop = (request.uri().path() == LONG_POLL).then(|| self.stop.clone());
+            let answer = self.router.clone().call(request);
+            let Some(stop) = stop else { return answer.left_future() };
+            let stopping = || {
+                Ok(status::of(&refusal!(ApprovalPending, "a restart cut the wait short; ask again"))
+                    .into_http())
+            };
+            stop.run_until_cancelled_owned(answer)
+                .map(move |it| it.unwrap_or_else(stopping))
+                .boxed()
+                .right_future()
+        });
+        let mut http = auto::Builder::new(TokioExecutor::new());
+        http.http1().timer(TokioTimer::new());
+        http.http2()
+            .timer(TokioTimer::new())
+            .keep_alive_interval(Duration::from_secs(30))
+            .keep_alive_timeout(Duration::from_secs(20))
+            .max_concurrent_streams(4096)
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES);
+        if let Err(error) = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await {
+            tracing::debug!(%error, address = %peer.address, "a connection failed");
+        }
     }
 }

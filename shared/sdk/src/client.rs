@@ -11,16 +11,13 @@ use std::{
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use tokio::sync::Mutex;
-use tonic::{
-    Request, Response, Status,
-    metadata::MetadataMap,
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
-};
+use tonic::{Request, Response, Status, metadata::MetadataMap};
 use trustmesh_api::{
     VERSION_HEADER,
     gateway::{ChallengeRequest, GetMeshRequest, LoginRequest, gateway_service_client::GatewayServiceClient},
     protocol_version, status,
 };
+use trustmesh_link::{Channel, Tls};
 use trustmesh_protocol::{
     self as protocol, Body, Did, Key, Reason, Result, Signed, Timestamp, documents::Login, note::VerifierKey,
     refusal,
@@ -31,11 +28,11 @@ use crate::{Rpc, new_id};
 /// How to reach a gateway.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Its `https://` URL.
+    /// Its `https://` URL, or those of several replicas with commas between them. Each address of a name is one too.
     pub url: String,
     /// The authority of its certificate, in PEM; `None` for the system's.
     pub authority: Option<Vec<u8>>,
-    /// How long a call is tried again while the mesh is unavailable or busy.
+    /// How long a call is tried again, from its first failure, while the mesh is unavailable or busy.
     pub patience: Duration,
     /// Added to the system's clock when signing, to match a mesh that runs with an offset.
     pub clock_offset: protocol::Duration,
@@ -50,20 +47,11 @@ impl Options {
         Self { url: url.into(), authority: None, patience, clock_offset, add_headers: |_| {} }
     }
 
-    fn channel(&self) -> Result<Channel, tonic::transport::Error> {
-        let tls = match &self.authority {
-            Some(authority) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authority)),
-            None => ClientTlsConfig::new().with_native_roots(),
-        };
-        let endpoint =
-            Endpoint::from_shared(self.url.clone())?.tls_config(tls)?.connect_timeout(Duration::from_secs(5));
-        let endpoint = endpoint
-            .http2_keep_alive_interval(Duration::from_secs(10))
-            .keep_alive_timeout(Duration::from_secs(10));
-        Ok(endpoint
-            .initial_stream_window_size(4 << 20)
-            .initial_connection_window_size(16 << 20)
-            .connect_lazy())
+    fn channel(&self) -> Result<Channel> {
+        let open =
+            |tls| Channel::new(&self.url, trustmesh_link::Options { tls: Some(tls), ..Default::default() });
+        let channel = Tls::trusting(self.authority.as_deref()).and_then(open);
+        channel.map_err(|error| refusal!(ArgumentInvalid, "cannot use the gateway: {error:#}"))
     }
 }
 
@@ -90,19 +78,7 @@ pub struct Client {
 impl Client {
     /// Connects, and learns the mesh's name and keys.
     pub async fn connect(options: Options, key: Key) -> Result<Self> {
-        let url = &options.url;
-        protocol::require!(
-            url.starts_with("https://"),
-            ArgumentInvalid,
-            "the gateway's URL {url:?} must start with https://"
-        );
-        let channel = options.channel().map_err(|error| {
-            refusal!(
-                ArgumentInvalid,
-                "cannot use {url}: {}",
-                status::refusal(&Status::from_error(error.into())).message
-            )
-        })?;
+        let channel = options.channel()?;
         let connection = Arc::new(Connection { channel, options, log_size: AtomicU64::new(0) });
         let get_mesh = || async {
             GatewayServiceClient::new(connection.channel.clone())
@@ -248,7 +224,7 @@ impl Connection {
     where
         Call: Future<Output = Result<Response<T>, Status>>,
     {
-        let (started, mut pauses) = (Instant::now(), None);
+        let (mut first_failure, mut pauses) = (None, None);
         loop {
             let status = match attempt().await {
                 Ok(response) => return Ok(response.into_inner()),
@@ -261,7 +237,9 @@ impl Connection {
                 pauses.get_or_insert_with(|| backoff.with_jitter().without_max_times().build()).next();
             let (refusal, pause) =
                 (status::refusal(&status), pause.max(status::retry_delay(&status)).unwrap_or_default());
-            if !refusal.is_transient() || started.elapsed() + pause > self.options.patience {
+            // Not from the start, since noticing that a replica has frozen can take longer than the patience.
+            let failing = first_failure.get_or_insert_with(Instant::now).elapsed();
+            if !refusal.is_transient() || failing + pause > self.options.patience {
                 return Err(refusal);
             }
             tokio::time::sleep(pause).await;

@@ -1,10 +1,9 @@
 //! What the tests here share.
 
 use bytes::Bytes;
-use tonic::transport::Channel;
 use trustmesh_api::ledger::{Entry, ListEntriesRequest};
 use trustmesh_protocol::{Did, Result};
-use trustmesh_runtime::{Service, tls};
+use trustmesh_runtime::{Link, Service, tls};
 use trustmesh_sdk::Client;
 
 use crate::harness::*;
@@ -51,13 +50,13 @@ pub async fn whole_log(mesh: &Mesh) -> Vec<Entry> {
 }
 
 /// A connection to an inner service of the mesh, with the certificate of another.
-pub fn dial(mesh: &Mesh, from: Service, to: Service) -> Channel {
+pub fn dial(mesh: &Mesh, from: Service, to: Service) -> Link {
     dial_at(mesh, from, to, mesh.deployment.config(to).unwrap().listen)
 }
 
-pub fn dial_at(mesh: &Mesh, from: Service, to: Service, address: std::net::SocketAddr) -> Channel {
+pub fn dial_at(mesh: &Mesh, from: Service, to: Service, address: std::net::SocketAddr) -> Link {
     let tls = tls::inner_client(&mesh.deployment.path(from.name()), to).unwrap();
-    trustmesh_runtime::endpoint(&format!("https://{address}"), Some(tls)).unwrap().connect_lazy()
+    Link::new(&format!("https://{address}"), Some(tls)).unwrap()
 }
 
 /// Stops a service cleanly, and starts it again.

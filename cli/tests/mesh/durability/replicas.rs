@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use tonic::transport::Channel;
 use trustmesh::local::Child;
 use trustmesh_api::{
     ledger::{
@@ -17,14 +16,14 @@ use trustmesh_protocol::{
     checkpoint::{Checkpoint, LogProof},
     merkle,
 };
-use trustmesh_runtime::{Caller, Config, Service};
+use trustmesh_runtime::{Caller, Config, Link, Service};
 use trustmesh_sdk::Client;
 
 use super::fixtures::*;
 use crate::harness::*;
 
 /// Starts another ledger with the same key, and with this added to the URL of its database.
-async fn second_ledger(mesh: &Mesh, url_suffix: &str) -> (Child, Channel) {
+async fn second_ledger(mesh: &Mesh, url_suffix: &str) -> (Child, Link) {
     let change = |config: &mut Config<_>| config.database.as_mut().unwrap().push_str(url_suffix);
     let (process, url) = replica(mesh, Service::Ledger, change).await;
     (
@@ -34,7 +33,7 @@ async fn second_ledger(mesh: &Mesh, url_suffix: &str) -> (Child, Channel) {
 }
 
 /// Appends at one ledger; gives the index, and the checkpoint that it signed over it.
-async fn append_at(ledger: &Channel, issuer: &Client, document: &Bytes) -> (u64, Checkpoint) {
+async fn append_at(ledger: &Link, issuer: &Client, document: &Bytes) -> (u64, Checkpoint) {
     let appended = patiently(|| async {
         let request = AppendRequest { documents: vec![document.clone()], with_proofs: true };
         let answer = LedgerServiceClient::new(ledger.clone())
@@ -48,7 +47,7 @@ async fn append_at(ledger: &Channel, issuer: &Client, document: &Bytes) -> (u64,
 }
 
 /// Both ledgers append their own receipts at once; gives the sizes that were signed with more than one root.
-async fn forks(ledgers: [&Channel; 2], issuer: &Client, each: usize) -> Vec<u64> {
+async fn forks(ledgers: [&Link; 2], issuer: &Client, each: usize) -> Vec<u64> {
     let race = async |ledger| {
         let mut signed = Vec::new();
         for document in receipts(issuer, Key::generate().did(), each) {

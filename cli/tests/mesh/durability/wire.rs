@@ -6,9 +6,8 @@ use tonic::{
     Request, Status,
     client::Grpc,
     codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
-    transport::{Channel, ClientTlsConfig},
 };
-use trustmesh_runtime::{Service, tls};
+use trustmesh_runtime::{Link, Service, tls};
 
 use crate::harness::Mesh;
 
@@ -70,17 +69,12 @@ impl Rpc {
     }
 
     /// The answer's bytes. The stream of events may stay empty, so that it opens is its answer.
-    pub async fn call(
-        &self,
-        channel: &Channel,
-        token: Option<&str>,
-        message: Vec<u8>,
-    ) -> Result<Bytes, Status> {
+    pub async fn call(&self, channel: &Link, token: Option<&str>, message: Vec<u8>) -> Result<Bytes, Status> {
         let (mut grpc, mut request) = (Grpc::new(channel.clone()), Request::new(message));
         if let Some(token) = token {
             request.metadata_mut().insert("authorization", format!("Bearer {token}").parse().unwrap());
         }
-        grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+        grpc.ready().await?;
         let path = format!("/{}.{}", self.package, self.name).parse().unwrap();
         let mut answers = grpc.server_streaming(request, path, Raw).await?.into_inner();
         Ok(if self.name.ends_with("/Events") { Bytes::new() } else { answers.message().await?.unwrap() })
@@ -88,11 +82,10 @@ impl Rpc {
 }
 
 /// A connection to a service of the mesh that shows no certificate.
-pub fn dial_unknown(mesh: &Mesh, to: Service) -> Channel {
+pub fn dial_unknown(mesh: &Mesh, to: Service) -> Link {
     let config = mesh.deployment.config(to).unwrap();
-    let tls =
-        ClientTlsConfig::new().ca_certificate(tls::authority(&config.folder).unwrap()).domain_name(to.name());
-    trustmesh_runtime::endpoint(&format!("https://{}", config.listen), Some(tls)).unwrap().connect_lazy()
+    let tls = tls::Client { name: Some(to.name()), ..tls::authority(&config.folder).unwrap() };
+    Link::new(&format!("https://{}", config.listen), Some(tls)).unwrap()
 }
 
 struct Raw;
