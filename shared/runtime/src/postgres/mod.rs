@@ -1,6 +1,9 @@
 //! Connecting to Postgres. Each service has its own role, whose schema of the same name is its search path.
 
-use std::time::Duration;
+mod keepalive;
+mod stalls;
+
+use std::{io, time::Duration};
 
 use anyhow::{Context, Result};
 use sqlx::{
@@ -11,18 +14,31 @@ use sqlx::{
 
 use crate::Answer;
 
+const CONNECTIONS: u32 = 12;
+const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// Waits for the server, migrates the service's schema, and opens a pool.
 pub async fn connect(url: &str, migrations: &Migrator) -> Result<PgPool> {
     let options: PgConnectOptions = url.parse().ok().context("`database` is not a Postgres URL")?;
+    let options = options.application_name(&format!("{}{:016x}", stalls::NAME_PREFIX, rand::random::<u64>()));
     // Whatever the server's default, an answer follows a commit that is on disk.
     let options =
         options.options([("synchronous_commit", "on"), ("jit", "off"), ("client_min_messages", "warning")]);
-    // A service whose host vanishes must not keep its locks for the two hours that TCP would take to notice.
+    // A service whose host vanishes must not keep its sessions for the two hours that TCP would take to notice.
     let options = options.options([
         ("tcp_keepalives_idle", "5"),
         ("tcp_keepalives_interval", "2"),
         ("tcp_keepalives_count", "5"),
+        ("tcp_user_timeout", "15000"),
     ]);
+    // For what `stalls` leaves alone: a lock that an operator holds, or that this process has lost track of.
+    let bounded = [("lock_timeout", "10s"), ("idle_in_transaction_session_timeout", "10s")];
+    let pool = open_pool(options.clone().options(bounded), CONNECTIONS);
+    // Before migrating, since a replica can freeze with the migration lock too.
+    let (mut closed, watch) =
+        (pool.close_event(), stalls::end_stalled_replicas(open_pool(options.clone(), 1)));
+    tokio::spawn(async move { closed.do_until(watch).await.ok() });
+
     let mut pause = Duration::from_millis(20);
     loop {
         match migrate(&options, migrations).await {
@@ -33,22 +49,34 @@ pub async fn connect(url: &str, migrations: &Migrator) -> Result<PgPool> {
                 tokio::time::sleep(pause).await;
                 pause = (pause * 2).min(Duration::from_secs(1));
             }
-            migrated => break migrated.context("cannot migrate the database")?,
+            migrated => return migrated.map(|()| pool).context("cannot migrate the database"),
         }
     }
-    let pool = PgPoolOptions::new().max_connections(12).acquire_timeout(Duration::from_secs(3));
+}
+
+fn open_pool(options: PgConnectOptions, connections: u32) -> PgPool {
+    let port = options.get_port();
+    let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(3));
+    let pool = pool.after_connect(move |_, _| {
+        Box::pin(async move {
+            keepalive::turn_on(port).await;
+            Ok(())
+        })
+    });
     // A connection that has been idle for a while is tested first; a busy one would pay a round trip on every use.
     let pool = pool.test_before_acquire(false).before_acquire(|connection, state| {
         Box::pin(
             async move { Ok(state.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) },
         )
     });
-    Ok(pool.connect_lazy_with(options))
+    pool.connect_lazy_with(options)
 }
 
 /// On its own connection, so that the migration lock goes with it however this ends.
 async fn migrate(options: &PgConnectOptions, migrations: &Migrator) -> Result<(), MigrateError> {
-    let mut connection = PgConnection::connect_with(options).await?;
+    let connecting = tokio::time::timeout(FIRST_CONNECT_TIMEOUT, PgConnection::connect_with(options));
+    let mut connection = connecting.await.map_err(|late| sqlx::Error::Io(io::Error::from(late)))??;
+    keepalive::turn_on(options.get_port()).await;
     migrations.run_direct(None, &mut connection, false).await?;
     Ok(connection.close().await?)
 }
