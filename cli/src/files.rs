@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     path::Path,
 };
 
@@ -57,4 +57,21 @@ pub fn write_secret(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let file = File::options().write(true).create_new(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(contents.as_ref()).and_then(|()| file.sync_all()))
         .with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Replaces a file at once and for good, keeping its owner and mode. One that is new gets `mode`.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>, mode: u32) -> Result<()> {
+    let replace = || {
+        let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        let (mut draft, old) = (tempfile::NamedTempFile::new_in(folder)?, fs::metadata(path).ok());
+        draft.write_all(contents.as_ref())?;
+        old.as_ref().map(|old| fchown(&draft, Some(old.uid()), Some(old.gid()))).transpose()?;
+        draft
+            .as_file()
+            .set_permissions(fs::Permissions::from_mode(old.map_or(mode, |old| old.mode() & 0o777)))?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
 }
