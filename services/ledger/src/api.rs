@@ -9,16 +9,19 @@ use trustmesh_api::{
     ledger::{feed_service_server::FeedService, ledger_service_server::LedgerService, *},
     optional_field,
 };
-use trustmesh_protocol::{self as protocol, Result, Topic, Verified, limits, merkle, refusal, require};
+use trustmesh_protocol::{self as protocol, Name, Result, Topic, Verified, limits, merkle, refusal, require};
 use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
 
 use crate::{
     cosignatures::{self, Cosignatures},
-    evidence, feed,
+    counts, disputes, evidence, feed,
+    latest::{DecisionFilter, Walk},
     log::Log,
     queries::{self, Decisions, Page, Reader, Receipts},
     sequencer::Sequencer,
-    store, tiles,
+    store,
+    summary::Summary,
+    tiles,
 };
 
 /// Fewer documents than this are verified sooner than another thread could be woken for them.
@@ -27,6 +30,7 @@ const VERIFY_INLINE: usize = 16;
 pub struct Ledger {
     pub log: Arc<Log>,
     pub sequencer: Sequencer,
+    pub summary: Arc<Summary>,
     pub draining: CancellationToken,
 }
 
@@ -38,6 +42,11 @@ rpcs! {
         fn get_consistency_proof(GetConsistencyProofRequest) -> GetConsistencyProofResponse;
         fn list_receipts(ListReceiptsRequest) -> ListReceiptsResponse;
         fn list_decisions(ListDecisionsRequest) -> ListDecisionsResponse;
+        fn list_latest_receipts(ListLatestReceiptsRequest) -> ListLatestReceiptsResponse;
+        fn list_latest_decisions(ListLatestDecisionsRequest) -> ListLatestDecisionsResponse;
+        fn count_decisions(CountDecisionsRequest) -> CountDecisionsResponse;
+        fn list_disputes(ListDisputesRequest) -> ListDisputesResponse;
+        fn list_cosigners(ListCosignersRequest) -> ListCosignersResponse;
         fn list_entries(ListEntriesRequest) -> ListEntriesResponse;
         fn get_evidence(GetEvidenceRequest) -> GetEvidenceResponse;
         fn get_tile(GetTileRequest) -> GetTileResponse;
@@ -171,18 +180,83 @@ impl Ledger {
         request: ListDecisionsRequest,
     ) -> Answer<ListDecisionsResponse> {
         let page = self.page(request.start, request.page_size, request.min_log_size).await?;
-        let slug = |name| {
-            self.log.with_directory(|directory| directory.world(name).map(|world| world.record.slug.clone()))
-        };
         let query = Decisions {
             agent: optional_field("agent", &request.agent)?,
-            world: (!request.world.is_empty()).then(|| slug(&request.world)).transpose()?,
+            world: self.slug(&request.world)?,
             verdict: optional_field("verdict", &request.verdict)?,
             since: optional_field("since", &request.since)?,
             until: optional_field("until", &request.until)?,
         };
         let (decisions, next) = query.list(&self.log, &Reader::new(&self.log, caller.key()?), page).await?;
         Ok(ListDecisionsResponse { decisions, next, log_size: page.log_size })
+    }
+
+    async fn list_latest_receipts(
+        &self,
+        caller: Caller,
+        request: ListLatestReceiptsRequest,
+    ) -> Answer<ListLatestReceiptsResponse> {
+        let Page { size, log_size, .. } = self.page(0, request.page_size, request.min_log_size).await?;
+        let (reader, before) = (Reader::new(&self.log, caller.key()?), request.before.unwrap_or(u64::MAX));
+        let walk = Walk { log: &self.log, reader: &reader, before: before.min(log_size), size };
+        let (receipts, next) = walk.receipts(field("subject", &request.subject)?).await?;
+        Ok(ListLatestReceiptsResponse { receipts, next, log_size })
+    }
+
+    async fn list_latest_decisions(
+        &self,
+        caller: Caller,
+        request: ListLatestDecisionsRequest,
+    ) -> Answer<ListLatestDecisionsResponse> {
+        let Page { size, log_size, .. } = self.page(0, request.page_size, request.min_log_size).await?;
+        let filter = DecisionFilter {
+            agent: optional_field("agent", &request.agent)?,
+            world: self.slug(&request.world)?,
+            verdict: optional_field("verdict", &request.verdict)?,
+            reason: optional_field("reason", &request.reason)?,
+            shadow: request.shadow,
+            until: optional_field("until", &request.until)?,
+        };
+        self.summary.reaches(log_size).await?;
+        let (reader, before) = (Reader::new(&self.log, caller.key()?), request.before.unwrap_or(u64::MAX));
+        let walk = Walk { log: &self.log, reader: &reader, before: before.min(log_size), size };
+        let (decisions, next) = walk.decisions(&filter).await?;
+        Ok(ListLatestDecisionsResponse { decisions, next, log_size })
+    }
+
+    async fn count_decisions(
+        &self,
+        caller: Caller,
+        request: CountDecisionsRequest,
+    ) -> Answer<CountDecisionsResponse> {
+        let log_size = self.log.tree_at_least(request.min_log_size).await?.size();
+        self.summary.reaches(log_size).await?;
+        let (reader, count) =
+            (Reader::new(&self.log, caller.key()?), if request.periods == 0 { 60 } else { request.periods });
+        let (periods, reasons) = counts::of_last(&self.log, &reader, count as usize, request.hourly).await?;
+        Ok(CountDecisionsResponse { periods, reasons, log_size })
+    }
+
+    async fn list_disputes(
+        &self,
+        caller: Caller,
+        request: ListDisputesRequest,
+    ) -> Answer<ListDisputesResponse> {
+        let page = self.page(request.start, request.page_size, request.min_log_size).await?;
+        self.summary.reaches(page.log_size).await?;
+        let (disputes, next) =
+            disputes::open(&self.log, &Reader::new(&self.log, caller.key()?), page).await?;
+        Ok(ListDisputesResponse { disputes, next, log_size: page.log_size })
+    }
+
+    async fn list_cosigners(
+        &self,
+        caller: Caller,
+        request: ListCosignersRequest,
+    ) -> Answer<ListCosignersResponse> {
+        let log_size = self.log.tree_at_least(request.min_log_size).await?.size();
+        queries::require_reads_all(&self.log, &caller.key()?)?;
+        Ok(ListCosignersResponse { cosigners: cosignatures::progress(&self.log, log_size).await?, log_size })
     }
 
     async fn list_entries(&self, caller: Caller, request: ListEntriesRequest) -> Answer<ListEntriesResponse> {
@@ -249,6 +323,12 @@ impl Ledger {
         let keys: Vec<[u8; 16]> = request.keys.iter().filter_map(|key| key[..].try_into().ok()).collect();
         let entries = store::find(&self.log.pool, &keys).await?.into_iter().map(|(_, entry)| entry).collect();
         Ok(FindResponse { entries, log_size: self.log.latest_tree().await?.size() })
+    }
+
+    /// The slug of the world that a request names, if it names one.
+    fn slug(&self, name: &str) -> Result<Option<Name>> {
+        let slug = || self.log.with_directory(|it| it.world(name).map(|world| world.record.slug.clone()));
+        (!name.is_empty()).then(slug).transpose()
     }
 
     async fn page(&self, start: u64, page_size: u32, min_log_size: u64) -> Answer<Page> {

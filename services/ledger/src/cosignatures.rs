@@ -1,5 +1,6 @@
 //! What witnesses and mirrors have signed for, which makes a finalized receipt `anchored` or `replicated`.
 
+use trustmesh_api::ledger::CosignerProgress;
 use trustmesh_protocol::{
     Did,
     checkpoint::Checkpoint,
@@ -50,6 +51,30 @@ pub async fn add(log: &Log, caller: Did, cosigner: &Cosigner, note: &str) -> Ans
 pub async fn forget_lost(log: &Log) -> Answer<()> {
     sqlx::query("DELETE FROM cosignatures WHERE size > (SELECT size FROM head)").execute(&log.pool).await?;
     Ok(())
+}
+
+/// How much of a log of `log_size` each witness and mirror has signed for.
+pub async fn progress(log: &Log, log_size: u64) -> Answer<Vec<CosignerProgress>> {
+    let holders: Vec<(Role, Did)> = log.with_directory(|it| {
+        let cosigns = |(role, key): &(Role, Did)| {
+            matches!(role, Role::Witness | Role::Mirror) && it.has_role(key, *role)
+        };
+        it.roles().copied().filter(cosigns).collect()
+    });
+    let signed = "SELECT size, (SELECT logged_at FROM entries WHERE index = size AND index < $3)
+        FROM (SELECT least(coalesce(max(size), 0), $3) AS size FROM cosignatures WHERE cosigner = $1 AND role = $2) AS signed";
+    let mut progress = Vec::new();
+    for (role, key) in holders {
+        let query = sqlx::query_as(signed).bind(*key.as_bytes()).bind(role.as_str()).bind(log_size as i64);
+        let (size, behind_since): (i64, Option<i64>) = query.fetch_one(&log.pool).await?;
+        progress.push(CosignerProgress {
+            key: key.to_string(),
+            role: role.to_string(),
+            size: size as u64,
+            behind_since,
+        });
+    }
+    Ok(progress)
 }
 
 /// The cosignatures of the keys that still hold their roles: each one's role, size and line.

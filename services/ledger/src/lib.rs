@@ -7,14 +7,18 @@ pub mod tree;
 
 mod api;
 mod cosignatures;
+mod counts;
+mod disputes;
 mod evidence;
 mod feed;
 mod last_checkpoint;
+mod latest;
 mod log;
 mod queries;
 mod restore;
 mod sequencer;
 mod store;
+mod summary;
 mod tiles;
 
 use std::sync::Arc;
@@ -29,7 +33,7 @@ use trustmesh_protocol::{Signed, Verified, documents::Genesis};
 use trustmesh_runtime::{Config, Process, Server, postgres};
 
 pub use crate::restore::Restore;
-use crate::{api::Ledger, last_checkpoint::LastCheckpoint, log::Log, sequencer::Sequencer};
+use crate::{api::Ledger, last_checkpoint::LastCheckpoint, log::Log, sequencer::Sequencer, summary::Summary};
 
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
 
@@ -64,7 +68,8 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
         config.mesh()
     );
 
-    let ledger = Arc::new(Ledger { log, sequencer, draining: process.draining() });
+    let summary = Summary::start(process, log.clone());
+    let ledger = Arc::new(Ledger { log, sequencer, summary, draining: process.draining() });
     let routes = Routes::new(LedgerServiceServer::from_arc(ledger.clone()))
         .add_service(FeedServiceServer::from_arc(ledger));
     Ok((Server::inner(&config)?, routes))

@@ -15,7 +15,7 @@ use crate::{cosignatures::Cosignatures, log::Log, store};
 /// What one key may read.
 #[derive(Debug)]
 pub struct Reader {
-    key: Did,
+    pub key: Did,
     all: bool,
     /// The worlds that it is the key or the operator of.
     worlds: Vec<String>,
@@ -25,9 +25,7 @@ impl Reader {
     pub fn new(log: &Log, key: Did) -> Self {
         log.with_directory(|directory| {
             let all = directory.reads_all(&key);
-            let run = directory
-                .worlds_after("")
-                .filter(|world| !all && world.is_run_by(&key) && !directory.is_suspended(&key));
+            let run = directory.worlds_run_by(&key).filter(|_| !all && !directory.is_suspended(&key));
             Self { key, all, worlds: run.map(|world| world.record.slug.to_string()).collect() }
         })
     }
@@ -40,11 +38,27 @@ impl Reader {
             || entry.world().is_some_and(|world| self.worlds.iter().any(|ours| **world == **ours))
     }
 
+    /// The worlds whose entries it may read; `None` if it may read all.
+    pub fn only_worlds(&self) -> Option<&[String]> {
+        (!self.all).then_some(&self.worlds)
+    }
+
+    /// A key that runs no world can read only its own decisions, and saying so lets the index find them.
+    pub fn agent_or_own(&self, agent: Option<Did>) -> Option<Did> {
+        agent.or((!self.all && self.worlds.is_empty()).then_some(self.key))
+    }
+
     /// Starts a query for the rows in `range` that [`Reader::may_read`].
     fn select(&self, columns: &'static str, range: std::ops::Range<u64>) -> QueryBuilder<Postgres> {
         let mut query = QueryBuilder::new("SELECT ");
         query.push(columns).push(" FROM entries WHERE index >= ").push_bind(store::position(range.start));
         query.push(" AND index < ").push_bind(store::position(range.end));
+        self.restrict(&mut query);
+        query
+    }
+
+    /// Narrows a condition to the rows that [`Reader::may_read`].
+    pub fn restrict(&self, query: &mut QueryBuilder<Postgres>) {
         if !self.all {
             query
                 .push(" AND (subject = ")
@@ -53,7 +67,6 @@ impl Reader {
                 .push_bind(*self.key.as_bytes());
             query.push(" OR world = ANY(").push_bind(self.worlds.clone()).push("))");
         }
-        query
     }
 }
 
@@ -160,8 +173,7 @@ impl Decisions {
         let end = first_logged_from(log, self.until, start..page.log_size).await?.unwrap_or(page.log_size);
         let mut query = reader.select("index, logged_at, document", start..end);
         query.push(" AND verdict IS NOT NULL");
-        // A key that runs no world can read only its own decisions, and saying so lets the index find them.
-        if let Some(agent) = self.agent.or((!reader.all && reader.worlds.is_empty()).then_some(reader.key)) {
+        if let Some(agent) = reader.agent_or_own(self.agent) {
             query.push(" AND subject = ").push_bind(*agent.as_bytes());
         }
         if let Some(world) = &self.world {
@@ -176,7 +188,7 @@ impl Decisions {
 }
 
 /// The first index in `range` that was logged at or after a time. The log's time never runs backward, so this bisects.
-async fn first_logged_from(
+pub async fn first_logged_from(
     log: &Log,
     time: Option<Timestamp>,
     mut range: std::ops::Range<u64>,

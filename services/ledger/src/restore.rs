@@ -12,6 +12,7 @@ use crate::{
     last_checkpoint::LastCheckpoint,
     log::Log,
     store::{self, Commit},
+    summary,
     tree::Tree,
 };
 
@@ -37,7 +38,8 @@ impl Restore {
             pool.await.context("the Postgres in the ledger's config.toml does not answer; start it")??;
         let (mut connection, started) = (pool.acquire().await?, Instant::now());
         let in_use = "SELECT EXISTS (SELECT FROM pg_stat_activity
-            WHERE usename = current_user AND datname = current_database() AND pid <> pg_backend_pid())";
+            WHERE usename = current_user AND datname = current_database()
+            AND application_name <> current_setting('application_name'))";
         while sqlx::query_scalar::<_, bool>(in_use).fetch_one(&mut *connection).await? {
             require!(
                 started.elapsed() < HANDOVER,
@@ -59,6 +61,7 @@ impl Restore {
             return Err(moved());
         }
         sqlx::query("TRUNCATE entries, tiles").execute(&mut *transaction).await?;
+        summary::clear(&mut transaction).await?;
         sqlx::query("DELETE FROM cosignatures WHERE NOT $1")
             .bind(same_log)
             .execute(&mut *transaction)

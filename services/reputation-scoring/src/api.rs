@@ -6,7 +6,7 @@ use trustmesh_api::{
     field, optional_field,
     scoring::{measure_service_server::MeasureService, scoring_service_server::ScoringService, *},
 };
-use trustmesh_protocol::{Did, Duration, Name, Refusal, Result, Score, Timestamp, Verified, require};
+use trustmesh_protocol::{Did, Duration, Name, Refusal, Result, Score, Timestamp, Verified, limits, require};
 use trustmesh_rules::{Scores, scores};
 use trustmesh_runtime::{Answer, Caller, Clock, follower::Follower, rpcs};
 
@@ -19,6 +19,7 @@ rpcs! {
     ScoringService for Scoring {
         fn get_reputation(GetReputationRequest) -> GetReputationResponse;
         fn get_trust(GetTrustRequest) -> GetTrustResponse;
+        fn list_trust(ListTrustRequest) -> ListTrustResponse;
     }
 }
 
@@ -73,6 +74,20 @@ impl Scoring {
         read.await
     }
 
+    async fn list_trust(&self, caller: Caller, request: ListTrustRequest) -> Answer<ListTrustResponse> {
+        limits::at_most("`subjects`", request.subjects.len(), limits::BATCH_ITEMS)?;
+        let subjects =
+            request.subjects.iter().map(|it| field("subjects", it)).collect::<Result<Vec<Did>>>()?;
+        let window = request.window.unwrap_or_default().try_into()?;
+        let read = self.scores.read(request.min_log_size, |scores, log_size| {
+            subjects.iter().try_for_each(|subject| require_reader(scores, caller, subject))?;
+            let now = self.clock.now();
+            let measure = |it: &Did| Some((it.to_string(), scores.trust(it, &window, now)?.facts().into()));
+            Ok(ListTrustResponse { trust: subjects.iter().filter_map(measure).collect(), log_size })
+        });
+        read.await
+    }
+
     async fn measure(&self, _: Caller, request: MeasureRequest) -> Answer<MeasureResponse> {
         let questions = request.questions.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
         let at = Timestamp::from_millis(request.at);
@@ -98,7 +113,7 @@ fn require_reader(scores: &Scores, caller: Caller, subject: &Did) -> Result<()> 
     let issues = |key: &Did| {
         directory.issuer(key).is_some_and(|issuer| issuer.key == *key && issuer.revoked.is_none())
     };
-    let operates = || directory.worlds_after("").any(|world| world.approved && world.is_run_by(&key));
+    let operates = || directory.worlds_run_by(&key).any(|world| world.approved);
     let may = key == *subject
         || directory.reads_all(&key)
         || (!directory.is_suspended(&key) && (issues(&key) || operates()));
