@@ -38,6 +38,11 @@ impl Report {
     pub fn passing(self, yes: bool) -> Self {
         Self { yes, ..self }
     }
+
+    /// The text and the JSON.
+    pub fn into_parts(self) -> (String, Value) {
+        (self.text, self.json)
+    }
 }
 
 /// Prints an answer. A [`Refusal`] exits with 1, and any other error, a wrong call or an unreadable path, with 2.
@@ -71,13 +76,15 @@ pub fn say(line: &str) {
     writeln!(io::stdout(), "{}", inert(line)).ok();
 }
 
-/// Text that cannot drive a terminal or reorder what it shows. The escapes are JSON's, so JSON keeps its meaning.
-fn inert(text: &str) -> String {
+/// Text that cannot drive a terminal, reorder what it shows or hide a part of itself. The escapes are JSON's, so
+/// JSON keeps its meaning.
+pub fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (c.is_control() && c != '\n') {
-            shown.push_str(&format!("\\u{:04x}", u32::from(c)));
+        let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let hides = matches!(c, '\u{ad}' | '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}');
+        if reorders || hides || (c.is_control() && c != '\n') {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
         } else {
             shown.push(c);
         }

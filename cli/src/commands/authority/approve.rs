@@ -65,21 +65,21 @@ pub async fn run(Args { command, connect }: Args) -> Result<Report> {
 /// A request whose parameters are the very ones that were decided on.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Waiting {
-    decision: u64,
-    agent: Did,
-    world: Name,
-    action: String,
+pub struct Waiting {
+    pub decision: u64,
+    pub agent: Did,
+    pub world: Name,
+    pub action: String,
     /// As they were hashed: reading them and writing them again could show something else.
-    params: Box<RawValue>,
-    params_digest: Digest,
-    lapses_at: Timestamp,
-    facts: Facts,
+    pub params: Box<RawValue>,
+    pub params_digest: Digest,
+    pub lapses_at: Timestamp,
+    pub facts: Facts,
 }
 
 impl Waiting {
     /// The parameters come from outside the log, so they are believed only if they have the signed digest.
-    fn check(WaitingRequest { decision, params }: WaitingRequest) -> Result<Self> {
+    pub fn check(WaitingRequest { decision, params }: WaitingRequest) -> Result<Self> {
         let logged = decision.unwrap_or_default();
         let (index, signed) = (logged.index, Verified::<Decision>::parse(&logged.document)?);
         let Decision { agent, world, request, facts, .. } = signed.body().clone();
@@ -131,7 +131,7 @@ async fn list(client: &Client) -> Result<Report> {
     Ok(Report::new(requests.iter().map(line).collect::<String>(), json!({ "requests": requests })))
 }
 
-async fn find(client: &Client, index: u64) -> Result<Waiting> {
+pub async fn find(client: &Client, index: u64) -> Result<Waiting> {
     let page = client.rpc().list_approvals(ListApprovalsRequest { start: index, min_log_size: 0 }).await?;
     let found = page.requests.into_iter().find(|it| it.decision.as_ref().is_some_and(|it| it.index == index));
     Waiting::check(found.ok_or_else(|| {

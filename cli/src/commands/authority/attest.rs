@@ -22,7 +22,7 @@ use crate::{
     commands::interrupted,
     connect::Connect,
     files,
-    report::{Report, say},
+    report::{Report, inert, say},
 };
 
 /// How far measured trust may fall short of what is declared.
@@ -89,7 +89,7 @@ async fn watch(args: &Args, file: &MeshFile, client: &Client) -> Result<Report> 
             Ok((_, json)) if args.json => say(&json.to_string()),
             Ok((text, _)) => say(&format!("{}\n{text}", client.now())),
             Err(error) if error.downcast_ref().is_some_and(Refusal::is_transient) => {
-                eprintln!("trustmesh: {error:#}");
+                eprintln!("trustmesh: {}", inert(&format!("{error:#}")));
             }
             Err(error) => return Err(error),
         }
@@ -111,9 +111,36 @@ async fn round(args: &Args, file: &MeshFile, client: &Client) -> Result<(String,
         }
         text += &finding.describe(name);
         agents.push(finding.to_json(name));
-        passed &= finding.fault().is_none();
+        passed &= finding.claim().fault().is_none();
     }
     Ok((text, json!({ "passed": passed, "agents": agents })))
+}
+
+/// An agent's declared trust, beside what was measured.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub measured: Option<Score>,
+    pub declared: Option<Score>,
+}
+
+/// Why a claim does not hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Unproven,
+    Overstated,
+}
+
+impl Claim {
+    /// Measured less declared, in whole ten-thousandths.
+    pub fn drift(self) -> Option<f64> {
+        let (measured, declared) = self.measured.zip(self.declared)?;
+        Some(f64::from(measured.less(declared)) - f64::from(declared.less(measured)))
+    }
+
+    pub fn fault(self) -> Option<Fault> {
+        let Some(measured) = self.measured else { return Some(Fault::Unproven) };
+        self.declared.filter(|declared| declared.less(measured) > TOLERANCE).map(|_| Fault::Overstated)
+    }
 }
 
 /// What one round found out about one agent.
@@ -156,19 +183,16 @@ impl Finding {
         Ok(Self { proof, evidence: measured.parts, readings })
     }
 
-    fn measured(&self) -> Option<Score> {
-        self.proof.measured.map(|trust| trust.score)
+    fn claim(&self) -> Claim {
+        Claim { measured: self.proof.measured.map(|trust| trust.score), declared: self.proof.declared }
     }
 
-    /// Measured less declared, in whole ten-thousandths.
-    fn drift(&self) -> Option<f64> {
-        let (measured, declared) = self.measured().zip(self.proof.declared)?;
-        Some(f64::from(measured.less(declared)) - f64::from(declared.less(measured)))
-    }
-
-    fn fault(&self) -> Option<&'static str> {
-        let Some(measured) = self.measured() else { return Some("UNPROVEN") };
-        self.proof.declared.filter(|declared| declared.less(measured) > TOLERANCE).map(|_| "OVERSTATED")
+    fn status(&self) -> &'static str {
+        match self.claim().fault() {
+            None => "OK",
+            Some(Fault::Unproven) => "UNPROVEN",
+            Some(Fault::Overstated) => "OVERSTATED",
+        }
     }
 
     fn digest(&self) -> Digest {
@@ -177,13 +201,14 @@ impl Finding {
 
     fn describe(&self, name: &Name) -> String {
         let ThresholdProof { subject, window, declared, bars, .. } = self.proof.body();
-        let measured = self.measured().map_or("nothing".to_owned(), |it| format!("{it} {}", it.label()));
+        let measured =
+            self.claim().measured.map_or("nothing".to_owned(), |it| format!("{it} {}", it.label()));
         let mut lines = vec![
-            format!("{name}: {} ({subject})", self.fault().unwrap_or("OK")),
+            format!("{name}: {} ({subject})", self.status()),
             format!("  measured  {measured} over {window}"),
         ];
         lines.extend(declared.map(|declared| format!("  declared  {declared}")));
-        lines.extend(self.drift().map(|drift| format!("  drift     {drift:+.4}")));
+        lines.extend(self.claim().drift().map(|drift| format!("  drift     {drift:+.4}")));
         lines.extend(self.readings.iter().map(|(issuer, reading)| match reading {
             Ok((score, index)) => format!("  attestor  {issuer} read {score} (entry {index})"),
             Err(error) => format!("  attestor  {issuer} added nothing: {error:#}"),
@@ -210,10 +235,10 @@ impl Finding {
         json!({
             "name": name,
             "subject": self.proof.subject,
-            "status": self.fault().unwrap_or("OK"),
-            "measured": self.measured(),
+            "status": self.status(),
+            "measured": self.claim().measured,
             "declared": self.proof.declared,
-            "drift": self.drift(),
+            "drift": self.claim().drift(),
             "cleared": cleared.collect::<Value>(),
             "evidence": evidence.collect::<Value>(),
             "attestors": attestors.collect::<Value>(),

@@ -1,5 +1,7 @@
 //! Holding an agent's measured trust against the bars that actions set.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use trustmesh_api::{
     registry::GetWorldRequest,
@@ -9,7 +11,7 @@ use trustmesh_protocol::{
     Did, Name, Score, Signed,
     documents::{ActionRule, Facts, Policy, Severity, Threshold},
 };
-use trustmesh_rules::Bar;
+use trustmesh_rules::{Bar, scores::Window};
 use trustmesh_sdk::Client;
 
 use super::apply::or_nothing;
@@ -48,17 +50,29 @@ pub async fn thresholds(client: &Client, agent: Did, policies: &[Policy]) -> Res
     });
     let bars: Vec<_> = defaults.into_iter().chain(actions).collect();
 
-    let mut thresholds = Vec::new();
+    // A policy may have hundreds of actions, and they share a few windows and categories.
+    let (mut thresholds, mut windows, mut reputations) =
+        (Vec::new(), Vec::<(Window, Facts)>::new(), BTreeMap::new());
     for (name, bar, policy) in bars {
         let Some(mut bar) = bar else { continue };
         // A critical action always has approvers, though the default names none.
         bar.window.without_waiting |= name == Severity::Critical.as_str();
-        let GetTrustResponse { trust, log_size, .. } = trust(client, agent, (&bar.window).into()).await?;
-        let mut facts = Facts { log_size, trust: trust.map(Into::into), ..Facts::default() };
+        let known = windows.iter().position(|(window, _)| *window == bar.window);
+        if known.is_none() {
+            let GetTrustResponse { trust, log_size, .. } = trust(client, agent, (&bar.window).into()).await?;
+            let facts = Facts { log_size, trust: trust.map(Into::into), ..Facts::default() };
+            windows.push((bar.window.clone(), facts));
+        }
+        let mut facts = windows[known.unwrap_or(windows.len() - 1)].1.clone();
         if bar.or_reputation.is_some() {
             let joining = policy.into_iter().flat_map(|policy| policy.join.min_reputation.keys().cloned());
-            for category in joining.chain([Name::EXECUTION]) {
-                let score = client.reputation(&agent, &category).await?.score.map(Score::nearest);
+            let categories: Vec<_> = joining.chain([Name::EXECUTION]).collect();
+            for category in categories {
+                let score = match reputations.get(&category) {
+                    Some(score) => *score,
+                    None => client.reputation(&agent, &category).await?.score.map(Score::nearest),
+                };
+                reputations.insert(category.clone(), score);
                 facts.reputation.insert(category, score);
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use trustmesh_api::ledger::ListReceiptsRequest;
+use trustmesh_api::ledger::{ListLatestReceiptsRequest, ListReceiptsRequest, ListedReceipt};
 use trustmesh_protocol::{
     Did, Entry, Logged, Name, Reason, Result, Timestamp, documents::ReceiptState, limits,
 };
@@ -15,20 +15,22 @@ use super::{
     table,
 };
 
-/// How many receipts the text shows.
+/// How many receipts are shown.
 const SHOWN: usize = 20;
+/// How many [`Evidence::latest`] reads.
+const LATEST: u32 = 200;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Receipt {
-    index: u64,
-    issued_at: Timestamp,
-    issuer: Did,
-    world: Option<Name>,
-    category: Name,
-    score: f64,
+pub struct Receipt {
+    pub index: u64,
+    pub issued_at: Timestamp,
+    pub issuer: Did,
+    pub world: Option<Name>,
+    pub category: Name,
+    pub score: f64,
     /// Whether it is voided now, and so may have been then; never said of one that counted.
-    voided: bool,
+    pub voided: bool,
 }
 
 impl Receipt {
@@ -43,7 +45,7 @@ impl Receipt {
 #[derive(Serialize)]
 pub struct Evidence {
     /// Whether these are the ones that counted, and not merely the readable ones of the right time and category.
-    exact: bool,
+    pub exact: bool,
     receipts: Vec<Receipt>,
 }
 
@@ -55,15 +57,30 @@ impl Evidence {
         })
     }
 
+    /// Only the last few before the decision, which cost the same however long the agent's record is.
+    pub async fn latest(client: &Client, decided: &Decided, question: &Question) -> Result<Self> {
+        let (subject, before) = (decided.agent.to_string(), Some(decided.facts.log_size));
+        let request = ListLatestReceiptsRequest { subject, before, page_size: LATEST, min_log_size: 0 };
+        let page = client.rpc().list_latest_receipts(request).await?;
+        Ok(Self { exact: false, receipts: bearing(page.receipts, decided, question)? })
+    }
+
+    /// Those to show, lowest first, and how many more there are.
+    pub fn lowest(&self) -> (Vec<&Receipt>, usize) {
+        let mut shown: Vec<_> = self.receipts.iter().collect();
+        shown.sort_by(|a, b| a.score.total_cmp(&b.score).then(b.index.cmp(&a.index)));
+        shown.truncate(SHOWN);
+        (shown, self.receipts.len().saturating_sub(SHOWN))
+    }
+
     pub fn text(&self) -> String {
         let heading = if self.exact {
             "The receipts that counted"
         } else {
             "The receipts of that time and category that this key may read (an auditor sees which counted)"
         };
-        let mut shown: Vec<_> = self.receipts.iter().collect();
-        shown.sort_by(|a, b| a.score.total_cmp(&b.score).then(b.index.cmp(&a.index)));
-        let mut lines = table(shown.iter().take(SHOWN).map(|it| {
+        let (shown, more) = self.lowest();
+        let mut lines = table(shown.iter().map(|it| {
             let from = it.world.as_ref().map_or(format!("from {}", it.issuer), |world| format!("in {world}"));
             [
                 format!("entry {}", it.index),
@@ -75,10 +92,7 @@ impl Evidence {
             ]
         }));
         lines.extend(shown.is_empty().then_some("  none\n"));
-        lines.extend(
-            (shown.len() > SHOWN)
-                .then(|| format!("  and {} more, none lower; --json lists all\n", shown.len() - SHOWN)),
-        );
+        lines.extend((more > 0).then(|| format!("  and {more} more, none lower; --json lists all\n")));
         format!("\n{heading}:\n{lines}")
     }
 }
@@ -100,27 +114,30 @@ async fn counted(client: &Client, decided: &Decided, question: &Question) -> Res
 }
 
 async fn readable(client: &Client, decided: &Decided, question: &Question) -> Result<Vec<Receipt>> {
-    let bears = |receipt: &Receipt| {
-        let recent = question.window.as_ref().is_some_and(|window| {
-            decided.at() - receipt.issued_at <= window.span && window.takes_in(&receipt.category)
-        });
-        receipt.index < decided.facts.log_size && (recent || question.categories.contains(&receipt.category))
-    };
     let (subject, page_size) = (decided.agent.to_string(), limits::BATCH_ITEMS as u32);
     let (mut receipts, mut next) = (Vec::new(), Some(0));
     while let Some(start) = next.filter(|start| *start < decided.facts.log_size) {
         let request =
             ListReceiptsRequest { subject: subject.clone(), start, page_size, ..Default::default() };
         let page = client.rpc().list_receipts(request).await?;
-        for listed in page.receipts {
-            let voided = listed.state == ReceiptState::Voided.as_str();
-            receipts.extend(
-                Receipt::of(&listed.entry.unwrap_or_default().parse()?)
-                    .filter(bears)
-                    .map(|it| Receipt { voided, ..it }),
-            );
-        }
+        receipts.extend(bearing(page.receipts, decided, question)?);
         next = page.next;
+    }
+    Ok(receipts)
+}
+
+/// Those of the right time and category.
+fn bearing(listed: Vec<ListedReceipt>, decided: &Decided, question: &Question) -> Result<Vec<Receipt>> {
+    let bears = |receipt: &Receipt| {
+        let recent = question.window.as_ref().is_some_and(|window| {
+            decided.at() - receipt.issued_at <= window.span && window.takes_in(&receipt.category)
+        });
+        receipt.index < decided.facts.log_size && (recent || question.categories.contains(&receipt.category))
+    };
+    let mut receipts = Vec::new();
+    for ListedReceipt { entry, state } in listed {
+        let voided = state == ReceiptState::Voided.as_str();
+        receipts.extend(Receipt::of(&entry.unwrap_or_default().parse()?).filter(bears).map(|it| Receipt { voided, ..it }));
     }
     Ok(receipts)
 }

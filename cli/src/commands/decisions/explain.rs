@@ -2,8 +2,12 @@
 
 use anyhow::Result;
 use serde_json::json;
-use trustmesh_protocol::{Reason, documents::Verdict};
+use trustmesh_protocol::{
+    Reason,
+    documents::{Decision, Verdict},
+};
 use trustmesh_rules::{self as rules, Finding, scores::Question};
+use trustmesh_sdk::Client;
 
 use super::{
     evidence::Evidence,
@@ -11,6 +15,9 @@ use super::{
     section, table,
 };
 use crate::{connect::Connect, report::Report};
+
+pub const POLICY_REPLACED: &str =
+    "The policy has been replaced since. The world's operator or an auditor can see the old rules.";
 
 /// Say why a request got its answer, from which receipts, and what would change it
 #[derive(clap::Args)]
@@ -22,28 +29,40 @@ pub struct Args {
     connect: Connect,
 }
 
+/// The rules that bore on a decision.
+pub struct Grounds {
+    /// `None` if the caller may not read the policy, as an agent may not once it has been replaced.
+    pub findings: Option<Vec<Finding>>,
+    /// The scores that it looked at.
+    pub question: Question,
+}
+
+impl Grounds {
+    pub async fn of(client: &Client, decided: &Decided) -> trustmesh_protocol::Result<Self> {
+        let Decision { agent, request, facts, .. } = &**decided;
+        Ok(match log::unless(Reason::NotFound, decided.read_policy(client).await)? {
+            Some(policy) => Self {
+                findings: Some(rules::explain(policy.as_ref(), agent, request, facts, decided.at())),
+                question: rules::question(policy.as_ref(), request),
+            },
+            None => Self {
+                findings: None,
+                question: Question { categories: facts.reputation.keys().cloned().collect(), window: None },
+            },
+        })
+    }
+}
+
 pub async fn run(Args { decision, connect }: Args) -> Result<Report> {
-    let client = connect.client().await?;
-    let decided = Decided::find(&client, &decision).await?;
-    let policy = log::unless(Reason::NotFound, decided.read_policy(&client).await)?;
-    let (findings, question) = match &policy {
-        Some(policy) => (
-            Some(rules::explain(
-                policy.as_ref(),
-                &decided.agent,
-                &decided.request,
-                &decided.facts,
-                decided.at(),
-            )),
-            rules::question(policy.as_ref(), &decided.request),
-        ),
-        None => {
-            (None, Question { categories: decided.facts.reputation.keys().cloned().collect(), window: None })
-        }
-    };
+    explain(&connect.client().await?, &decision).await
+}
+
+pub async fn explain(client: &Client, decision: &str) -> Result<Report> {
+    let decided = Decided::find(client, decision).await?;
+    let Grounds { findings, question } = Grounds::of(client, &decided).await?;
     let mut evidence = None;
     if question != Question::default() {
-        evidence = Some(Evidence::gather(&client, &decided, &question).await?);
+        evidence = Some(Evidence::gather(client, &decided, &question).await?);
     }
 
     let mut text = headline(&decided);
@@ -92,6 +111,11 @@ fn rule_by_rule(decided: &Decided, findings: &[Finding]) -> String {
 
 /// For an agent, once the policy has been replaced.
 fn bare_facts(decided: &Decided) -> String {
+    format!("\n{POLICY_REPLACED}\n{}", section("What was measured", &measured(decided)))
+}
+
+/// Each score that a decision records.
+pub fn measured(decided: &Decided) -> Vec<String> {
     let facts = &decided.facts;
     let reputation = facts.reputation.iter().map(|(category, score)| match score {
         Some(score) => format!("a reputation of {score} in {category}"),
@@ -100,10 +124,7 @@ fn bare_facts(decided: &Decided) -> String {
     let trust = facts.trust.map(|it| {
         format!("trust of {}, from {} receipt(s) of {} issuer(s)", it.score, it.receipts, it.issuers)
     });
-    format!(
-        "\nThe policy has been replaced since. The world's operator or an auditor can see the old rules.\n{}",
-        section("What was measured", &reputation.chain(trust).collect::<Vec<_>>())
-    )
+    reputation.chain(trust).collect()
 }
 
 /// What would meet each rule that was not met; for an allow, what would undo those that were.

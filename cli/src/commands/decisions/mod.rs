@@ -1,10 +1,10 @@
 //! Finding, explaining and replaying decisions.
 
-mod evidence;
-mod explain;
+pub(super) mod evidence;
+pub(super) mod explain;
 mod list;
 pub(super) mod log;
-mod replay;
+pub(super) mod replay;
 pub(super) mod search;
 
 use anyhow::Result;

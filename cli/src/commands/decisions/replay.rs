@@ -1,9 +1,9 @@
 //! `trustmesh replay`
 
-use anyhow::{Context, Result};
 use serde_json::json;
-use trustmesh_protocol::Reason;
+use trustmesh_protocol::{Reason, Result, refusal};
 use trustmesh_rules::replay::{Replayed, Replayer};
+use trustmesh_sdk::Client;
 
 use super::{
     log::{self, Decided},
@@ -21,24 +21,40 @@ pub struct Args {
     connect: Connect,
 }
 
-pub async fn run(Args { decision, connect }: Args) -> Result<Report> {
+pub async fn run(Args { decision, connect }: Args) -> anyhow::Result<Report> {
     let client = connect.client().await?;
     let decided = Decided::find(&client, &decision).await?;
-    let replayed = log::replay(&client, Replayer::default(), std::slice::from_ref(&decided)).await;
+    let replayed = replay(&client, &decided).await?;
+    let (headline, Replayed { differences, on_record, .. }) = (headline(&decided, &replayed), replayed);
+    let text = format!(
+        "{headline}\n{}{}",
+        section("Differences", &differences),
+        section("Taken on record", &on_record)
+    );
+    let same = differences.is_empty();
+    let json = json!({ "decision": decided.summary(), "same": same, "differences": differences, "onRecord": on_record });
+    Ok(Report::new(text, json).passing(same))
+}
+
+/// Derives one decision again, and checks its signature.
+pub async fn replay(client: &Client, decided: &Decided) -> Result<Replayed> {
+    let replayed = log::replay(client, Replayer::default(), std::slice::from_ref(decided)).await;
     let replayed = replayed.map_err(|refusal| match refusal.reason {
         Reason::PermissionDenied => {
             refusal.about("a replay reads others' entries, unlike `trustmesh explain`")
         }
         _ => refusal,
     });
-    let Replayed { index, mut differences, on_record, .. } =
-        replayed?.pop().context("the replay gave no result")?;
-    differences.extend(
+    let mut replayed = replayed?.pop().ok_or_else(|| refusal!(Internal, "the replay gave no result"))?;
+    replayed.differences.extend(
         decided.logged.document().clone().verify().err().map(|it| format!("signature: {}", it.message)),
     );
+    Ok(replayed)
+}
 
-    let (same, answer, size) = (differences.is_empty(), decided.answer(), decided.facts.log_size);
-    let headline = if same {
+pub fn headline(decided: &Decided, Replayed { index, differences, .. }: &Replayed) -> String {
+    let (answer, size) = (decided.answer(), decided.facts.log_size);
+    if differences.is_empty() {
         format!(
             "Decision {index} replays: the log's first {size} entries give the same facts, and the verdict {answer}."
         )
@@ -46,12 +62,5 @@ pub async fn run(Args { decision, connect }: Args) -> Result<Report> {
         format!(
             "Decision {index} does NOT replay: the log does not bear out its record, whose verdict is {answer}."
         )
-    };
-    let text = format!(
-        "{headline}\n{}{}",
-        section("Differences", &differences),
-        section("Taken on record", &on_record)
-    );
-    let json = json!({ "decision": decided.summary(), "same": same, "differences": differences, "onRecord": on_record });
-    Ok(Report::new(text, json).passing(same))
+    }
 }

@@ -2,7 +2,7 @@
 
 mod issuer;
 mod peer;
-mod receipt;
+pub(super) mod receipt;
 mod role;
 mod suspend;
 

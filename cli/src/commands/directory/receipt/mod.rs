@@ -1,7 +1,7 @@
 //! `trustmesh receipt`
 
 mod issue;
-mod read;
+pub mod read;
 
 use std::path::PathBuf;
 

@@ -18,8 +18,8 @@ use crate::{connect::did_or_key_file, files, report::Report};
 /// A receipt whose signature and proof have been checked.
 pub struct Found {
     pub receipt: Verified<Receipt>,
-    logged_at: Timestamp,
-    state: String,
+    pub logged_at: Timestamp,
+    pub state: String,
     proof: LogProof,
 }
 
