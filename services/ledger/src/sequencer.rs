@@ -7,13 +7,12 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
     time::Instant,
 };
-use tracing::Instrument;
 use trustmesh_api::ledger;
 use trustmesh_protocol::{
     Entry, Logged, Reason, Result, Timestamp, Topic, Verified, limits, refusal, require,
 };
 use trustmesh_rules::directory::Pending;
-use trustmesh_runtime::{Answer, Fault, Process, telemetry};
+use trustmesh_runtime::{Answer, Fault, Process, metrics, telemetry};
 
 use crate::{
     last_checkpoint::LastCheckpoint,
@@ -34,7 +33,7 @@ pub type Group = Result<Vec<Verified<Entry>>>;
 struct Job {
     groups: VecDeque<Group>,
     results: Vec<Result<u64>>,
-    trace: opentelemetry::Context,
+    trace: telemetry::Trace,
     answer: oneshot::Sender<Answer<Vec<Result<u64>>>>,
     _room: OwnedSemaphorePermit,
 }
@@ -101,8 +100,8 @@ impl Loop {
             let done = if self.waiting.is_empty() {
                 self.catch_up().await
             } else {
-                let span = telemetry::shared_span("commit", self.waiting.iter().map(|job| job.trace.clone()));
-                self.round().instrument(span).await
+                let traces = self.waiting.iter().map(|job| job.trace.clone()).collect();
+                telemetry::shared("commit", traces, self.round()).await
             };
             self.heartbeat = Instant::now() + HEARTBEAT;
             match done {
@@ -256,6 +255,7 @@ impl Loop {
                 .keep(&self.log.checkpoint(&tree))
                 .map_err(|error| refusal!(Internal, "{error:#}"))?;
         }
+        metrics::log_seen(tree.size(), self.log.now() - current_at);
         self.log.head.send_replace((tree.size(), current_at));
         Ok(())
     }

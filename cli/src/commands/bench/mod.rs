@@ -6,6 +6,7 @@ mod calls;
 mod commands;
 mod evidence;
 pub(super) mod fleet;
+mod guard;
 pub(super) mod meter;
 mod oversized;
 mod wide;
@@ -91,6 +92,7 @@ async fn measure(args: Args) -> Result<Value> {
     figures["decide"] = actions::decide(&fleet, size.spell).await?;
     figures["act"] = actions::act(&fleet, size.spell).await?;
     figures["idle"] = actions::idle(&fleet).await?;
+    figures["guard"] = guard::measure(&fleet).await?;
     figures["react"] = actions::react(&fleet).await?;
     figures["disclosure"] = evidence::disclosure(&fleet).await?;
     figures["disclosure"]["refusal"] = oversized::refusals(&fleet).await?;
@@ -98,6 +100,8 @@ async fn measure(args: Args) -> Result<Value> {
     if let (Some(mesh), false) = (&mut mesh, args.quick) {
         evidence::fill(&fleet, args.entries).await?;
         figures["restart"] = evidence::restart(&fleet, mesh).await?;
+        let agents: Vec<_> = fleet.agents.iter().map(|agent| agent.did()).collect();
+        figures["console"] = super::console::timing::time_pages(&fleet.admin, &agents).await?;
         (figures["mirror"], figures["audit"]) = commands::mirror_and_audit(&mesh.deployment).await?;
     }
     fleet.check_nothing_is_lost().await?;

@@ -114,7 +114,7 @@ impl<V: View> Follower<V> {
             clock: config.clock_offset,
             snapshot: path,
         });
-        process.spawn(follower.clone().follow(FeedServiceClient::new(config.link(Service::Ledger)?)));
+        process.spawn(follower.clone().follow(config.link(Service::Ledger)?));
         process.alongside(follower.reaches(1)).await?;
         process.spawn(follower.clone().keep_snapshots());
         process.at_exit(follower.clone().save());
@@ -149,10 +149,10 @@ impl<V: View> Follower<V> {
         progress.log_size >= log_size && self.clock.now() - progress.current_at < MAX_LAG
     }
 
-    async fn follow(self: Arc<Self>, mut ledger: FeedServiceClient<Link>) -> Result<()> {
+    async fn follow(self: Arc<Self>, ledger: Link) -> Result<()> {
         let mut reported = None;
         loop {
-            let Err(Fault(refusal)) = self.follow_once(&mut ledger).await else { continue };
+            let Err(Fault(refusal)) = self.follow_once(&ledger).await else { continue };
             match refusal.reason {
                 Reason::LogDiverged => bail!(
                     "{}. Restore the log to what it was, from a newer backup or a mirror. To accept the loss instead, delete {}",
@@ -170,7 +170,7 @@ impl<V: View> Follower<V> {
         }
     }
 
-    async fn follow_once(&self, ledger: &mut FeedServiceClient<Link>) -> Answer<()> {
+    async fn follow_once(&self, ledger: &Link) -> Answer<()> {
         let request = {
             let state = self.state.read();
             FollowRequest {
@@ -179,9 +179,14 @@ impl<V: View> Follower<V> {
                 with_receipts: V::WITH_RECEIPTS,
             }
         };
-        let mut feed = ledger.follow(request).await?.into_inner();
+        let first = ledger.first();
+        let mut feed = FeedServiceClient::new(ledger.clone()).follow(request).await?.into_inner();
         while let Some(message) = feed.message().await? {
             self.take_in(&message)?;
+            // A standby hears of entries late, so the feed moves to the ledger that takes the writes.
+            if ledger.first() != first {
+                break;
+            }
         }
         Ok(())
     }
