@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tracing::Instrument;
 use trustmesh_api::{
     field,
     world::{world_service_server::WorldService, *},
 };
 use trustmesh_protocol::{json, refusal};
-use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
+use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs, telemetry};
 
 use crate::{Kit, World, turns::answer};
 
@@ -47,7 +46,7 @@ impl<W: World> Api<W> {
             let _place = place;
             kit.act(agent, &request.action, params, request.request_id).await
         };
-        Ok(ActResponse { result: answer(&tokio::spawn(acting.in_current_span()).await??)? })
+        Ok(ActResponse { result: answer(&telemetry::spawn(acting).await??)? })
     }
 
     async fn state(&self, _: Caller, request: StateRequest) -> Answer<StateResponse> {

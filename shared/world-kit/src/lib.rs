@@ -15,8 +15,9 @@ mod world;
 
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Result, ensure};
-pub use mesh::{GatewayDoor, keep_announcing};
+use anyhow::Result;
+pub use mesh::{GatewayDoor, connect, keep_announcing, server};
+pub use places::Places;
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 use tokio::sync::watch;
@@ -25,7 +26,7 @@ use tonic::service::Routes;
 use trustmesh_api::world::world_service_server::WorldServiceServer;
 use trustmesh_protocol::documents::WorldRecord;
 pub use trustmesh_protocol::{self as protocol, Refusal, refusal, require};
-use trustmesh_runtime::{Config, Process, Server, outbox::Outbox, postgres, telemetry, tls};
+use trustmesh_runtime::{Config, Process, Server, outbox::Outbox, postgres, telemetry};
 use trustmesh_sdk::Client;
 pub use world::{Turn, World};
 
@@ -48,9 +49,9 @@ struct Kit<W> {
     pool: PgPool,
     outbox: Outbox,
     /// An agent's turns run one at a time.
-    locks: places::Places<1>,
-    actions: places::Places<{ api::ACTIONS_PER_AGENT }>,
-    streams: places::Places<{ events::STREAMS_PER_AGENT }>,
+    locks: Places<1>,
+    actions: Places<{ api::ACTIONS_PER_AGENT }>,
+    streams: Places<{ events::STREAMS_PER_AGENT }>,
     /// Told when this replica has committed events.
     new_events: watch::Sender<()>,
     draining: CancellationToken,
@@ -70,20 +71,12 @@ pub async fn start<W: World>(
     world: W,
 ) -> Result<(Server, Routes)> {
     let record = config.settings.record.clone();
-    ensure!(
-        config.key()?.did() == record.world_key,
-        "key.pem is not the private half of the record's `worldKey`"
-    );
     let pool = postgres::connect(config.database()?, &MIGRATIONS).await?;
     let client = mesh::connect(&config).await?;
     let door = Arc::new(mesh::GatewayDoor::new(&client, &record.slug, config.clock_offset));
     let (sender, slug) = (client.clone(), record.slug.clone());
     let outbox = Outbox::start(process, pool.clone(), move |letters| {
         mesh::deliver(sender.clone(), slug.clone(), letters)
-    });
-    let secure = record.endpoint.starts_with("https:");
-    let tls = secure.then(|| {
-        tls::public_server(&config.folder.join(tls::CERTIFICATE), &config.folder.join(tls::PRIVATE_KEY))
     });
 
     let (locks, actions, streams, new_events) = Default::default();
@@ -102,8 +95,5 @@ pub async fn start<W: World>(
     kit.make_up_for_outage().await?;
     process.spawn(kit.clone().keep_deadlines());
     process.spawn(mesh::keep_announcing(kit.client.clone(), kit.record.clone()));
-    Ok((
-        Server { listen: config.listen, tls: tls.transpose()?, door },
-        Routes::new(WorldServiceServer::new(api::Api(kit))),
-    ))
+    Ok((server(&config, door)?, Routes::new(WorldServiceServer::new(api::Api(kit)))))
 }

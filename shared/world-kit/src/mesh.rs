@@ -1,6 +1,6 @@
 //! The world's dealings with the mesh, all through the public API.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use tonic::Status;
 use trustmesh_api::{admission::CheckRequest, gateway::EvictRequest, status};
 use trustmesh_protocol::{Did, Name, Result, documents::WorldRecord, refusal, token};
 use trustmesh_runtime::{
-    Answer, Caller, Clock, Config, Connection,
+    Answer, Caller, Clock, Config, Connection, Server,
     access::{Door, HEALTH, Tokens},
     telemetry, tls,
 };
@@ -23,6 +23,10 @@ const LAST_RETRY: Duration = Duration::from_secs(2);
 
 /// Waits for the gateway. The folder's `ca.pem`, if there is one, is the authority of its certificate.
 pub async fn connect(config: &Config<Settings>) -> anyhow::Result<Client> {
+    anyhow::ensure!(
+        config.key()?.did() == config.settings.record.world_key,
+        "key.pem is not the private half of the record's `worldKey`"
+    );
     let authority = config.folder.join(tls::CA);
     let options = Options {
         authority: authority.exists().then(|| std::fs::read(&authority)).transpose()?,
@@ -45,6 +49,15 @@ pub async fn connect(config: &Config<Settings>) -> anyhow::Result<Client> {
             }
         }
     }
+}
+
+/// Where the world listens: over TLS, with the folder's certificate, if its record's endpoint says so.
+pub fn server(config: &Config<Settings>, door: Arc<dyn Door>) -> anyhow::Result<Server> {
+    let secure = config.settings.record.endpoint.starts_with("https:");
+    let tls = secure.then(|| {
+        tls::public_server(&config.folder.join(tls::CERTIFICATE), &config.folder.join(tls::PRIVATE_KEY))
+    });
+    Ok(Server { listen: config.listen, tls: tls.transpose()?, door })
 }
 
 /// Announces for ever. Until the record is registered and approved it tries often, so the world opens promptly.

@@ -2,10 +2,10 @@
 
 mod approvals;
 mod attest;
-mod bank;
+pub mod bank;
 mod grants;
 mod honest_agent;
 mod outages;
-mod payments_guide;
+pub mod payments_guide;
 mod routes;
 mod verdicts;

@@ -27,7 +27,7 @@ const EXPECT: &str = r#"expect() {
   case "$status $output" in "$wanted "*"$text"*) ;; *) echo "$*: wanted $wanted and $text, got $status: $output"; exit 1;; esac
 }"#;
 
-fn script(block: &str) -> String {
+pub fn script(block: &str) -> String {
     let line = |line: &str| match (line.split_once("  # prints: "), line.split_once("  # exits 1: ")) {
         (Some((command, text)), _) => format!("expect 0 '{text}' {command}\n"),
         (_, Some((command, text))) => format!("expect 1 '{text}' {command}\n"),
