@@ -1,10 +1,6 @@
 //! The public door: a token for all but the few calls that come before login, and a rate limit either way.
 
-use std::{
-    hash::Hash,
-    net::{IpAddr, Ipv6Addr},
-    num::NonZeroU32,
-};
+use std::{hash::Hash, net::IpAddr, num::NonZeroU32};
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock as _};
 use http::HeaderMap;
@@ -16,7 +12,7 @@ use trustmesh_runtime::{
     access::{Door, HEALTH, Tokens},
 };
 
-use crate::{Settings, tiles};
+use crate::{Settings, jwks, tiles};
 
 /// The paths that need no token.
 const OPEN: &[&str] = &[
@@ -25,6 +21,7 @@ const OPEN: &[&str] = &[
     "/trustmesh.gateway.v1.GatewayService/Login",
     "/grpc.reflection.",
     HEALTH,
+    jwks::PATH,
 ];
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(5).expect("it is not 0");
 
@@ -54,7 +51,11 @@ impl PublicDoor {
 
 impl Door for PublicDoor {
     fn admit(&self, path: &str, headers: &HeaderMap, connection: &Connection) -> Result<Caller, Status> {
-        let by_address = || limit(&self.by_address, &network(connection.address.ip()), "address");
+        // A balancer's check shares its address with every login behind it, and must not be refused for their sake.
+        if path.strip_prefix(HEALTH) == Some("Check") {
+            return Ok(Caller(None));
+        }
+        let by_address = || limit(&self.by_address, &connection.network(), "address");
         if OPEN.iter().any(|open| path.starts_with(open)) || tiles::is_open(path) {
             return by_address().map(|()| Caller(None));
         }
@@ -77,12 +78,4 @@ fn limit<K: Hash + Eq + Clone>(
             Some(delay),
         )
     })
-}
-
-/// One host has a whole /64 of IPv6 to choose from.
-fn network(address: IpAddr) -> IpAddr {
-    match address.to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        address => address,
-    }
 }
