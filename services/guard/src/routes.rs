@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderMap, Method};
-use matchit::Router;
+use matchit::{InsertError, Router};
 use serde_json::Value;
 use trustmesh_protocol::{Digest, Result, limits, refusal, require};
 
@@ -65,7 +65,10 @@ impl Routes {
             if matches!(&*method, "POST" | "PUT" | "PATCH") { BodyKind::Json } else { BodyKind::None };
         let (paths, place) = (self.by_method.entry(method).or_default(), self.all.len());
         let added = paths.exact.insert(path, place).and_then(|()| paths.lenient.insert(lenient(path), place));
-        added.map_err(|error| refusal!(ArgumentInvalid, "{error}"))?;
+        added.map_err(|error| match error {
+            InsertError::InvalidParamSegment => refusal!(ArgumentInvalid, "`{{name}}` must end its segment"),
+            error => refusal!(ArgumentInvalid, "{error}"),
+        })?;
         self.all.push((route.clone(), route.body.unwrap_or(usual)));
         Ok(())
     }

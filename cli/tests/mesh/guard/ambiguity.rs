@@ -160,6 +160,7 @@ async fn settings_that_could_not_work_are_refused_with_the_cause() {
         (format!("{upstream}\nfront = 'envoy'"), "remove `upstream`"),
         (format!("{upstream}\ntools.pay = 'pay'"), "front = \"mcp\""),
         (format!("{upstream}\nroutes.'/a'.action = 'a'"), "a method and a path"),
+        (format!("{upstream}\nroutes.'GET /{{id}}.pdf'.action = 'a'"), "must end its segment"),
         (format!("{upstream}\nroutes.'GET /a/../b'.action = 'a'"), "dot segment"),
         (format!("{upstream}\nroutes.'GET /a'.action = 'a'\nroutes.'GET /A/'.action = 'b'"), "conflict"),
     ] {
