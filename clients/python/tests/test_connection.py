@@ -105,21 +105,34 @@ def test_a_decision_records_the_callers_trace(connect: Connect) -> None:
     assert agent.join("benchmark").decision.fields["traceId"] == trace
 
 
-def test_a_dead_replica_is_left_for_a_live_one(
+def test_a_dead_address_of_a_name_is_left_for_a_live_one(
     connect: Connect, mesh: Mesh, relay: Relay, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    other, (_, credentials, settings) = Relay(mesh.options.url), _wire._channel_arguments(mesh.options)
+    other, (_, credentials, settings) = (
+        Relay(mesh.options.url),
+        _wire._channel_arguments(mesh.options.url, mesh.options),
+    )
     # This stands in for a name that resolves to both.
     both, named = (
         f"ipv4:{relay.address},{other.address}",
         [*settings, ("grpc.default_authority", "localhost")],
     )
-    monkeypatch.setattr(_wire, "_channel_arguments", lambda _: (both, credentials, named))
+    monkeypatch.setattr(_wire, "_channel_arguments", lambda *_: (both, credentials, named))
     agent = connect()
     until(lambda: agent.catch_up() and min(relay.carried, other.carried) > 8000)
     relay.die()
     assert all(agent.catch_up() for _ in range(10))
     other.die()
+
+
+def test_a_dead_url_is_left_for_a_live_one(connect: Connect, mesh: Mesh, relay: Relay) -> None:
+    other = Relay(mesh.options.url)
+    agent = connect(url=f"https://{relay.address}, https://{other.address}")
+    agent.catch_up()
+    spare, used = sorted([relay, other], key=lambda it: it.carried)
+    used.die()
+    assert agent.catch_up() and spare.carried
+    spare.die()
 
 
 def test_a_peer_that_vanishes_is_noticed_by_keepalive(connect: Connect, relay: Relay) -> None:

@@ -50,7 +50,7 @@ class Agent(Session):
         """The verdict that an action, or with none a join, would get: with no grant, log entry or penalty."""
         checked = await self._call(CheckRequest(world=world, action=action, params=_params(params)))
         why = refusal_in(checked.why) if checked.HasField("why") else None
-        return Checked(checked.verdict, why, world_json(checked.facts))
+        return Checked(checked.verdict, why, checked.facts)
 
     async def act(
         self,

@@ -93,13 +93,18 @@ class Acted:
         return world_json(self._response.result)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Checked:
     """The verdict that a request would get. It is true unless that is a denial."""
 
     verdict: Verdict
     why: Refusal | None
-    facts: dict[str, Any]
+    _facts: bytes = field(repr=False)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What was known, as in a decision."""
+        return cast(dict[str, Any], parse_json(self._facts))
 
     def __bool__(self) -> bool:
         return self.verdict != "deny"

@@ -26,7 +26,7 @@ class AsyncClient(Agent, Evidence, Worlds):
 
     def __init__(self, key: Key, options: Options | None = None) -> None:
         options = options or Options.from_env()
-        super().__init__(key, Connection(options, AsyncWire(options)))
+        super().__init__(key, Connection(options, AsyncWire))
 
     def with_key(self, key: Key) -> AsyncClient:
         """A client for another key on the same connection. Each sees the other's writes."""
@@ -34,7 +34,8 @@ class AsyncClient(Agent, Evidence, Worlds):
 
     async def close(self) -> None:
         """Closes the connection, for every key that shares it."""
-        await self._connection.wire.close()
+        for wire in self._connection.wires:
+            await wire.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -73,7 +74,7 @@ class Client:
 
     def __init__(self, key: Key, options: Options | None = None) -> None:
         options = options or Options.from_env()
-        self._inner = _on(Connection(options, BlockingWire(options)), key)
+        self._inner = _on(Connection(options, BlockingWire), key)
 
     @property
     def did(self) -> str:

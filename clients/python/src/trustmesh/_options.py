@@ -21,7 +21,7 @@ class Options:
     """A gateway, and how to call it. Times are in seconds."""
 
     url: str
-    """Its `https://` URL. A name with several addresses stands for several replicas."""
+    """Its `https://` URL, or several with commas between. Each address of a name is a replica too."""
     ca: bytes | None = field(default=None, repr=False)
     """The authority of its certificate, in PEM; `None` for the public authorities."""
     log_key: bytes | str | None = None

@@ -32,8 +32,11 @@ _FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.5
 class Connection:
     """A connection, which the clients of many keys can share."""
 
-    def __init__(self, options: Options, wire: Wire) -> None:
-        self.options, self.wire = options, wire
+    def __init__(self, options: Options, wire: Callable[[str, Options], Wire]) -> None:
+        self.options = options
+        self.wires = [wire(url, options) for url in options.url.split(",")]
+        # Chosen at random, so that clients spread over the URLs, and kept until it fails.
+        self.wire = random.choice(self.wires)
         self.mesh: Mesh | None = None
         self.log_size = 0
         self._pinned = None if options.log_key is None else LogKey.parse(options.log_key)
@@ -69,12 +72,15 @@ class Connection:
         """Tries again while the mesh is unavailable or busy. Every RPC of the mesh is safe to repeat."""
         pause, deadline = _FIRST_PAUSE, 0.0
         while True:
+            wire = self.wire
             try:
                 return await attempt(*arguments)
             except grpc.RpcError as error:
                 refusal = refusal_of(error)
             if not (isinstance(refusal, Unavailable) and refusal.reason in TRANSIENT):
                 raise refusal
+            if refusal.reason == "UNAVAILABLE" and self.wire is wire:
+                self.wire = self.wires[self.wires.index(wire) - 1]
             # Counted from the first failure, so that a replica that hung does not use up the others' turn.
             deadline = deadline or monotonic() + self.options.patience
             wait = max(refusal.retry_after, pause * random.uniform(1, 2))
@@ -156,7 +162,7 @@ class Session:
         return response
 
     async def _authorization(self) -> Headers:
-        async with self._connection.wire.login_lock():
+        async with self._connection.wires[0].login_lock():
             if monotonic() >= self._renew_at:
                 login = await self._log_in(None)
                 self._headers = (_VERSION, ("authorization", f"Bearer {login.token}"))

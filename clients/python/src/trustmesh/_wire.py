@@ -28,9 +28,11 @@ _MESSAGE_BYTES = (32 << 20) + (64 << 10)
 _URL = re.compile(r"https://([\w.-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?/?", re.ASCII | re.IGNORECASE)
 
 
-def _channel_arguments(options: Options) -> tuple[str, grpc.ChannelCredentials, list[tuple[str, Any]]]:
-    if not (url := _URL.fullmatch(options.url.strip())):
-        raise Refusal("ARGUMENT_INVALID", f"the gateway's URL {options.url!r} must be https://HOST[:PORT]")
+def _channel_arguments(
+    url: str, options: Options
+) -> tuple[str, grpc.ChannelCredentials, list[tuple[str, Any]]]:
+    if not (parts := _URL.fullmatch(url.strip())):
+        raise Refusal("ARGUMENT_INVALID", f"the gateway's URL {url!r} must be https://HOST[:PORT]")
     ca = None if options.ca is None else restored(options.ca).encode()
     require(ca is None or b"BEGIN CERTIFICATE" in ca, "ARGUMENT_INVALID", "`ca` holds no certificate in PEM")
     keepalive = round(options.keepalive * 1000)
@@ -51,11 +53,11 @@ def _channel_arguments(options: Options) -> tuple[str, grpc.ChannelCredentials, 
         # The session tries again by itself, so gRPC need not keep a copy of each call.
         "grpc.enable_retries": 0,
     }
-    return f"dns:///{url[1]}:{url[2] or 443}", grpc.ssl_channel_credentials(ca), [*settings.items()]
+    return f"dns:///{parts[1]}:{parts[2] or 443}", grpc.ssl_channel_credentials(ca), [*settings.items()]
 
 
 class Wire(Protocol):
-    """A failed call raises `grpc.RpcError`."""
+    """The way to one URL. A failed call raises `grpc.RpcError`."""
 
     async def call(self, rpc: Rpc, request: Message, headers: Headers, timeout: float) -> Any: ...
     def stream(self, rpc: Rpc, request: Message, headers: Headers) -> AsyncGenerator[Any, None]: ...
@@ -65,8 +67,8 @@ class Wire(Protocol):
 
 
 class BlockingWire:
-    def __init__(self, options: Options) -> None:
-        self._channel = grpc.secure_channel(*_channel_arguments(options))
+    def __init__(self, url: str, options: Options) -> None:
+        self._channel = grpc.secure_channel(*_channel_arguments(url, options))
         self._methods: dict[Rpc, Any] = {}
         self._lock = threading.Lock()
 
@@ -96,8 +98,8 @@ class BlockingWire:
 
 
 class AsyncWire:
-    def __init__(self, options: Options) -> None:
-        self._arguments = _channel_arguments(options)
+    def __init__(self, url: str, options: Options) -> None:
+        self._arguments = _channel_arguments(url, options)
         self._methods: dict[Rpc, Any] = {}
         self._lock = asyncio.Lock()
 
