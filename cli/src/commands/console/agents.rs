@@ -61,7 +61,7 @@ pub async fn show(console: Arc<Console>, Asked { skip }: Asked) -> anyhow::Resul
         h1 { "Agents" }
         p.lead {
             "Trust measured over the last " (console.window) ", against what is declared. "
-            (grouped(overstated as u64)) " of " (grouped(rows.len() as u64)) " overstated."
+            @if overstated > 0 { (grouped(overstated as u64)) " of " (grouped(rows.len() as u64)) " overstated." }
         }
         section.card {
             form.fields action="agent" role="search" {

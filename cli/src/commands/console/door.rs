@@ -3,25 +3,33 @@
 //! The secret is the first segment of every path. A cookie would not do: a browser sends it to every port of the
 //! host, and any local user can listen on one.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::{
     extract::{Request, State},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{
     HeaderValue, Method, StatusCode,
     header::{HOST, ORIGIN},
 };
 use subtle::ConstantTimeEq;
+use trustmesh_protocol::Digest;
 
-const HEADERS: [(&str, &str); 7] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; \
-         base-uri 'none'; frame-ancestors 'none'",
-    ),
+use super::page::STYLE;
+
+/// No script, nothing from elsewhere, no style but ours, and no frame around it.
+static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "default-src 'none'; style-src 'sha256-{}'; img-src data:; form-action 'self'; base-uri 'none'; \
+         frame-ancestors 'none'",
+        STANDARD.encode(Digest::of([STYLE]).0)
+    )
+});
+
+const HEADERS: [(&str, &str); 6] = [
     // Keeps the secret from the trace viewer. Under `no-referrer` our own forms would have no `Origin` either.
     ("referrer-policy", "same-origin"),
     ("cross-origin-opener-policy", "same-origin"),
@@ -36,7 +44,7 @@ pub async fn admit(State(secret): State<Arc<str>>, request: Request, next: Next)
         Ok(()) => next.run(request).await,
         Err(why) => (StatusCode::FORBIDDEN, why).into_response(),
     };
-    for (name, value) in HEADERS {
+    for (name, value) in HEADERS.into_iter().chain([("content-security-policy", CONTENT_POLICY.as_str())]) {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response

@@ -20,11 +20,7 @@ pub(super) mod timing;
 use std::{net::Ipv4Addr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use axum::{
-    Router, middleware,
-    routing::{MethodFilter, get},
-};
-use http::header::CONTENT_TYPE;
+use axum::{Router, middleware, routing::MethodFilter};
 use serde_json::json;
 use tokio::net::TcpListener;
 use trustmesh_api::scoring::Window;
@@ -105,7 +101,6 @@ impl Console {
         let secret: Arc<str> = random_hex::<16>().into();
         let url = format!("http://{}/{secret}/", listener.local_addr()?);
 
-        let style = || async { ([(CONTENT_TYPE, "text/css; charset=utf-8")], include_str!("style.css")) };
         let (read, write) = (MethodFilter::GET, MethodFilter::POST);
         let routes = Router::new()
             .route("/{secret}/", page::on(read, overview::show))
@@ -120,7 +115,6 @@ impl Console {
             .route("/{secret}/disputes", page::on(read, disputes::show))
             .route("/{secret}/disputes", page::on(write, disputes::rule))
             .route("/{secret}/shadow", page::on(read, shadow::show))
-            .route("/{secret}/style.css", get(style))
             .fallback(|| async { (http::StatusCode::NOT_FOUND, "There is no such page.\n") })
             .layer(middleware::from_fn_with_state(secret, door::admit))
             .with_state(Arc::new(self));

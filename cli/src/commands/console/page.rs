@@ -9,13 +9,14 @@ use axum::{
     routing::{self, MethodFilter, MethodRouter},
 };
 use http::StatusCode;
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::de::DeserializeOwned;
 use trustmesh_protocol::{Reason, Refusal, refusal};
 
 use super::Console;
 use crate::report::inert;
 
+pub const STYLE: &str = include_str!("style.css");
 const SECTIONS: [(&str, &str); 6] = [
     ("./", "Overview"),
     ("agents", "Agents"),
@@ -92,7 +93,7 @@ fn frame(console: &Console, Page { section, title, body }: &Page) -> Markup {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · trustmesh" }
-                link rel="stylesheet" href="style.css";
+                style { (PreEscaped(STYLE)) }
                 link rel="icon" href=(ICON);
             }
             body {
