@@ -41,6 +41,7 @@ impl Connect {
         };
         Ok(Options {
             authority: self.ca.as_deref().map(files::read).transpose()?.or(options.authority.clone()),
+            add_headers: trustmesh_runtime::telemetry::inject,
             ..options
         })
     }
@@ -50,13 +51,15 @@ impl Connect {
         self.gateway.is_none().then(|| Deployment::at(&self.data))
     }
 
+    /// The key of `--key`.
+    pub fn key(&self) -> Result<Key> {
+        let file = self.key.as_deref();
+        files::key(file.context("pass --key FILE or set TRUSTMESH_KEY; `trustmesh key new FILE` makes one")?)
+    }
+
     /// A client for `--key`.
     pub async fn client(&self) -> Result<Client> {
-        let key = self
-            .key
-            .as_deref()
-            .context("pass --key FILE or set TRUSTMESH_KEY; `trustmesh key new FILE` makes one")?;
-        self.client_for(files::key(key)?).await
+        self.client_for(self.key()?).await
     }
 
     /// A client that sees all that earlier commands have written.

@@ -1,11 +1,12 @@
 //! What an agent does from the command line: `join`, `state`, `act`, `events`, `leave` and `disclose`.
 
-use std::{path::PathBuf, pin::pin};
+use std::{path::PathBuf, pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
 use futures::TryStreamExt;
 use serde_json::{Map, Value, json};
-use trustmesh_protocol::{Reason, json as strict};
+use trustmesh_protocol::{Reason, Refusal, json as strict};
+use trustmesh_sdk::Client;
 
 use crate::{
     connect::Connect,
@@ -29,8 +30,12 @@ pub struct Join {
 impl Join {
     pub async fn run(self) -> Result<Report> {
         let disclosure = self.disclosure.as_deref().map(files::read).transpose()?.unwrap_or_default();
-        let joined = self.connect.client().await?.join_with(&self.world, disclosure.into()).await?;
-        let (world, decision) = (&self.world, joined.decision.index);
+        Self::answer(&self.connect.client().await?, &self.world, disclosure).await
+    }
+
+    pub async fn answer(client: &Client, world: &str, disclosure: Vec<u8>) -> Result<Report> {
+        let joined = client.join_with(world, disclosure.into()).await?;
+        let decision = joined.decision.index;
         let warnings: String =
             joined.warnings.iter().map(|warning| format!("\nwarning: {warning}")).collect();
         let text = format!(
@@ -57,8 +62,11 @@ pub struct State {
 
 impl State {
     pub async fn run(self) -> Result<Report> {
-        let (state, pointer) =
-            (self.connect.client().await?.state(&self.world).await?, self.pointer.unwrap_or_default());
+        Self::answer(&self.connect.client().await?, &self.world, self.pointer).await
+    }
+
+    pub async fn answer(client: &Client, world: &str, pointer: Option<String>) -> Result<Report> {
+        let (state, pointer) = (client.state(world).await?, pointer.unwrap_or_default());
         let part =
             state.pointer(&pointer).with_context(|| format!("the state has nothing at {pointer:?}"))?;
         Ok(Report::new(part.as_str().map_or_else(|| format!("{part:#}"), str::to_owned), part))
@@ -132,22 +140,41 @@ impl Act {
         let (Action { world, action, .. }, params) = (&self.action, self.action.params()?);
         let (client, id) =
             (self.connect.client().await?, self.request_id.unwrap_or_else(trustmesh_sdk::new_id));
-        let mut acted = client.act_as(&id, world, action, &params).await;
-        if self.wait && acted.as_ref().is_err_and(|refusal| refusal.reason == Reason::ApprovalPending) {
-            client.await_approval(&id, world).await?;
-            acted = client.act_as(&id, world, action, &params).await;
+        let wait = if self.wait { Duration::MAX } else { Duration::ZERO };
+        Ok(Self::answer(&client, &id, world, action, &params, wait).await.map_err(|refusal| {
+            if is_unsettled(&refusal) { refusal.about(format_args!("--request-id {id}")) } else { refusal }
+        })?)
+    }
+
+    /// Acts, and waits for an approver for at most `wait`.
+    pub async fn answer(
+        client: &Client,
+        id: &str,
+        world: &str,
+        action: &str,
+        params: &Map<String, Value>,
+        wait: Duration,
+    ) -> Result<Report, Refusal> {
+        let mut acted = client.act_as(id, world, action, params).await;
+        if !wait.is_zero()
+            && acted.as_ref().is_err_and(|refusal| refusal.reason == Reason::ApprovalPending)
+            && let Ok(approved) = tokio::time::timeout(wait, client.await_approval(id, world)).await
+        {
+            approved?;
+            acted = client.act_as(id, world, action, params).await;
         }
-        let may_be_repeated = |refusal: &trustmesh_protocol::Refusal| {
-            refusal.is_transient() || refusal.reason == Reason::ApprovalPending
-        };
-        let acted = acted.map_err(|refusal| {
-            if may_be_repeated(&refusal) { refusal.about(format_args!("--request-id {id}")) } else { refusal }
-        })?;
+        let acted = acted?;
         Ok(Report::new(
             format!("{:#}", acted.result),
             json!({ "decision": acted.decision.index, "requestId": id, "result": acted.result }),
         ))
     }
+}
+
+/// Whether an action that got this answer may have been carried out, or may yet be. Only its request id is safe to send again.
+pub fn is_unsettled(refusal: &Refusal) -> bool {
+    refusal.is_transient()
+        || matches!(refusal.reason, Reason::ApprovalPending | Reason::WorldOffline | Reason::Internal)
 }
 
 /// Print a world's events as they come, a signed document a line
@@ -192,13 +219,17 @@ pub struct Leave {
 
 impl Leave {
     pub async fn run(self) -> Result<Report> {
-        let receipts = self.connect.client().await?.leave(&self.world).await?;
+        Self::answer(&self.connect.client().await?, &self.world).await
+    }
+
+    pub async fn answer(client: &Client, world: &str) -> Result<Report> {
+        let receipts = client.leave(world).await?;
         let issued: String = receipts
             .iter()
             .map(|it| format!("\nReceipt in {}: {}, score {}.", it.category, it.outcome, it.score))
             .collect();
         let receipts: Vec<_> = receipts.iter().map(|receipt| &**receipt).collect();
-        Ok(Report::new(format!("Left {}.{issued}", self.world), json!({ "receipts": receipts })))
+        Ok(Report::new(format!("Left {world}.{issued}"), json!({ "receipts": receipts })))
     }
 }
 

@@ -4,11 +4,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use trustmesh_api::scoring::{GetReputationRequest, GetTrustRequest, IssuerPart, Window};
 use trustmesh_protocol::{Did, Duration, Name, Score};
+use trustmesh_sdk::Client;
 
 use crate::{
     connect::{Connect, did_or_key_file},
     report::Report,
 };
+
+pub const DEFAULT_WINDOW: &str = "5m";
 
 /// Print an agent's long record, with its evidence
 #[derive(clap::Args)]
@@ -30,10 +33,17 @@ pub struct Reputation {
 impl Reputation {
     pub async fn run(self) -> Result<Report> {
         let client = self.connect.client().await?;
-        let (subject, category) =
-            (self.agent.unwrap_or(client.did()), self.category.as_deref().unwrap_or_default().to_owned());
-        let request =
-            GetReputationRequest { subject: subject.to_string(), category, bar: self.bar, min_log_size: 0 };
+        Self::answer(&client, self.agent.unwrap_or(client.did()), self.category, self.bar).await
+    }
+
+    pub async fn answer(
+        client: &Client,
+        subject: Did,
+        category: Option<Name>,
+        bar: Option<f64>,
+    ) -> Result<Report> {
+        let category = category.as_deref().unwrap_or_default().to_owned();
+        let request = GetReputationRequest { subject: subject.to_string(), category, bar, min_log_size: 0 };
         let answer = client.rpc().get_reputation(request).await?;
 
         let (mut text, mut reputations) = (String::new(), Vec::new());
@@ -49,8 +59,7 @@ impl Reputation {
             }
             let lapses_at = Some(&it.lapses_at).filter(|time| !time.is_empty());
             text.extend(
-                self.bar
-                    .zip(lapses_at)
+                bar.zip(lapses_at)
                     .map(|(bar, time)| format!("  below {bar} by {time}, if nothing is added\n")),
             );
             let left_out =
@@ -73,7 +82,7 @@ pub struct Trust {
     #[arg(value_parser = did_or_key_file)]
     agent: Option<Did>,
     /// How far back, at most 24h
-    #[arg(long, default_value = "5m")]
+    #[arg(long, default_value = DEFAULT_WINDOW)]
     window: Duration,
     #[command(flatten)]
     connect: Connect,
@@ -82,10 +91,11 @@ pub struct Trust {
 impl Trust {
     pub async fn run(self) -> Result<Report> {
         let client = self.connect.client().await?;
-        let (subject, window) = (
-            self.agent.unwrap_or(client.did()),
-            Window { millis: self.window.millis(), ..Window::default() },
-        );
+        Self::answer(&client, self.agent.unwrap_or(client.did()), self.window).await
+    }
+
+    pub async fn answer(client: &Client, subject: Did, span: Duration) -> Result<Report> {
+        let window = Window { millis: span.millis(), ..Window::default() };
         let answer = client
             .rpc()
             .get_trust(GetTrustRequest {
@@ -100,7 +110,7 @@ impl Trust {
             "{}{} over {}\n{lines}",
             score.map(|score| format!("{score} ")).unwrap_or_default(),
             answer.label,
-            self.window
+            span
         );
         Ok(Report::new(
             text,

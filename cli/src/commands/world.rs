@@ -130,7 +130,7 @@ pub async fn run(Args { command, connect }: Args) -> Result<Report> {
                 category,
                 listen: listen.unwrap_or_else(local::free_address),
                 endpoint,
-                database,
+                database: Some(database),
             };
             let record = world.create(&dir, &client, &connect.options()?)?.settings.record;
             Report::new(
@@ -212,7 +212,7 @@ async fn find(client: &Client, world: String) -> Result<(WorldRecord, bool, Opti
     ))
 }
 
-async fn list(client: &Client, category: &str, wanted: Option<String>) -> Result<Report> {
+pub async fn list(client: &Client, category: &str, wanted: Option<String>) -> Result<Report> {
     let (mut heard, mut next) = (std::collections::HashMap::new(), Some(String::new()));
     while let Some(after) = next {
         let page = client

@@ -1,12 +1,13 @@
 //! `trustmesh check`
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use trustmesh_protocol::{
     Refusal,
     documents::{Facts, TrustFacts, Verdict},
     json as strict,
 };
+use trustmesh_sdk::Client;
 
 use crate::{commands::agent::Action, connect::Connect, report::Report};
 
@@ -24,7 +25,16 @@ pub struct Args {
 
 pub async fn run(Args { action, connect }: Args) -> Result<Report> {
     let params = action.params()?;
-    let checked = connect.client().await?.check(&action.world, &action.action, &params).await?;
+    answer(&connect.client().await?, &action.world, &action.action, &params).await
+}
+
+pub async fn answer(
+    client: &Client,
+    world: &str,
+    action: &str,
+    params: &Map<String, Value>,
+) -> Result<Report> {
+    let checked = client.check(world, action, params).await?;
     let (verdict, facts): (Verdict, Facts) = (checked.verdict.parse()?, strict::parse(&checked.facts)?);
     let why = checked.why.map(Refusal::from);
 

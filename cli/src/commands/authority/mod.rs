@@ -1,13 +1,13 @@
 //! Checks, delegations, approvals, and declared against measured trust.
 
 mod apply;
-mod approve;
-mod attest;
+pub(super) mod approve;
+pub(super) mod attest;
 mod attestor;
-mod bars;
-mod check;
+pub(super) mod bars;
+pub(super) mod check;
 mod delegate;
-mod mesh_file;
+pub(super) mod mesh_file;
 
 use anyhow::Result;
 

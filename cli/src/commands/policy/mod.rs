@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use trustmesh_api::registry::GetWorldRequest;
 use trustmesh_protocol::{Signed, documents::Policy, require};
+use trustmesh_sdk::Client;
 
 use crate::{connect::Connect, files, report::Report};
 
@@ -51,16 +52,13 @@ pub async fn run(Args { command, connect }: Args) -> Result<Report> {
             let done = format!("Applied the policy of {}", policy.world);
             Ok(Report::logged(done, connect.client().await?.submit(policy).await?))
         }
-        Command::Show { world } => {
-            let found = connect
-                .client()
-                .await?
-                .rpc()
-                .get_world(GetWorldRequest { world: world.clone(), min_log_size: 0 })
-                .await?;
-            require!(!found.policy.is_empty(), PolicyMissing, "{world} has no policy, so it admits nobody");
-            let policy = Signed::<Policy>::parse(&found.policy)?;
-            Ok(Report::new(toml::to_string(policy.body())?, policy.body()))
-        }
+        Command::Show { world } => show(&connect.client().await?, &world).await,
     }
+}
+
+pub async fn show(client: &Client, world: &str) -> Result<Report> {
+    let found = client.rpc().get_world(GetWorldRequest { world: world.to_owned(), min_log_size: 0 }).await?;
+    require!(!found.policy.is_empty(), PolicyMissing, "{world} has no policy, so it admits nobody");
+    let policy = Signed::<Policy>::parse(&found.policy)?;
+    Ok(Report::new(toml::to_string(policy.body())?, policy.body()))
 }
