@@ -10,7 +10,7 @@ mod report;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Tells a platform whether an AI agent may join a world or take an action, from signed evidence.
 #[derive(Parser)]
@@ -25,6 +25,11 @@ struct Cli {
     json: bool,
     #[command(subcommand)]
     command: commands::Command,
+}
+
+/// Every command with its options and help.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs the command line.

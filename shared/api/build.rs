@@ -9,6 +9,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut compiler = protox::Compiler::new(["../../proto"])?;
     compiler.include_imports(true).include_source_info(true);
     compiler.open_files(PACKAGES.map(|package| format!("trustmesh/{package}/v1/{package}.proto")))?;
+    let contracts = compiler.file_descriptor_set();
+    // Only for reflection: the protocol crate generates this one's code.
+    compiler.open_file("trustmesh/reason/v1/reason.proto")?;
     fs::write(
         Path::new(&env::var("OUT_DIR")?).join("descriptors.bin"),
         compiler.encode_file_descriptor_set(),
@@ -17,6 +20,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .bytes(".")
         .build_transport(false)
         .include_file("packages.rs")
-        .compile_fds(compiler.file_descriptor_set())?;
+        .compile_fds(contracts)?;
     Ok(())
 }

@@ -3,8 +3,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod canon;
+mod completions;
 mod conformance;
 mod judge;
+mod reference;
 mod score;
 mod verify;
 
@@ -61,14 +63,6 @@ impl Desk {
         let answer = self.run(&format!("{line} --json"));
         assert_eq!(answer.status, status, "{line}: {answer:?}");
         serde_json::from_str(&answer.out).unwrap()
-    }
-}
-
-#[test]
-fn each_command_has_help_with_an_example() {
-    for command in ["canon", "conformance", "judge", "score", "verify"] {
-        let help = Desk::new().run(&format!("{command} --help"));
-        assert!(help.out.contains(&format!("Example:\n  trustmesh {command} ")), "{help:?}");
     }
 }
 
