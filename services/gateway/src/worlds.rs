@@ -7,12 +7,15 @@ use tonic::{
     Request, Response, Status,
     metadata::{Ascii, MetadataValue},
 };
-use trustmesh_api::{field, status, world::world_service_client::WorldServiceClient};
+use trustmesh_api::{
+    field, status,
+    world::{self, world_service_client::WorldServiceClient},
+};
 use trustmesh_protocol::{
     Name, Reason, Refusal, Result, Timestamp, refusal, require,
     token::{self, Claims},
 };
-use trustmesh_runtime::{Answer, Link, telemetry, tls};
+use trustmesh_runtime::{Affinity, Answer, Link, telemetry, tls};
 
 use crate::Gateway;
 
@@ -85,13 +88,33 @@ impl Gateway {
     }
 }
 
+/// A request to a world.
+pub trait OfAgent {
+    fn agent(&self) -> &str;
+}
+
+macro_rules! of_agent {
+    ($($request:ident),+) => {
+        $(impl OfAgent for world::$request {
+            fn agent(&self) -> &str {
+                &self.agent
+            }
+        })+
+    };
+}
+
+of_agent!(JoinRequest, ActRequest, StateRequest, LeaveRequest, EventsRequest);
+
 impl Route {
     pub fn client(&self) -> WorldServiceClient<Link> {
         WorldServiceClient::new(self.link.clone())
     }
 
-    pub fn request<T>(&self, message: T) -> Request<T> {
+    /// One agent's calls go to one replica of the world, where they take turns instead of undoing each other.
+    pub fn request<T: OfAgent>(&self, message: T) -> Request<T> {
+        let affinity = Affinity::of(message.agent());
         let mut request = Request::new(message);
+        request.extensions_mut().insert(affinity);
         request.metadata_mut().insert("authorization", self.authorization.clone());
         request
     }

@@ -13,7 +13,9 @@ mod target;
 pub mod tls;
 
 use std::{
-    fmt, io,
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    io,
     net::SocketAddr,
     sync::Arc,
     task::{Context, Poll},
@@ -44,10 +46,21 @@ pub type Resolver = Arc<dyn Fn(String, u16) -> BoxFuture<'static, io::Result<Vec
 /// Which of the live replicas gets a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
-    /// Each in turn.
+    /// Each in turn, or the one that a call's [`Affinity`] picks.
     Spread,
     /// The lowest address of the first URL, so that all callers agree without talking to each other.
     First,
+}
+
+/// A request's extension. Calls with the same one go to the same replica, from every caller that sees the same replicas.
+#[derive(Clone, Copy, Debug)]
+pub struct Affinity(usize);
+
+impl Affinity {
+    /// That of all the calls about one thing.
+    pub fn of(subject: &str) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(subject) as usize)
+    }
 }
 
 /// How a channel behaves.
@@ -101,9 +114,10 @@ impl Channel {
         let (mut head, body) = request.into_parts();
         head.headers.insert(TE, HeaderValue::from_static("trailers"));
         let (message, mut attempts) = (body.collect().await?.to_bytes(), 0);
+        let affinity = head.extensions.get::<Affinity>().copied();
         loop {
             attempts += 1;
-            match self.0.replicas.connection().await?.send(&head, message.clone()).await {
+            match self.0.replicas.connection(affinity).await?.send(&head, message.clone()).await {
                 Ok(response) => return Ok(response),
                 Err(Failure::Unread(_)) if attempts < ATTEMPTS => self.0.replicas.look_again(),
                 Err(Failure::Unread(status) | Failure::Broken(status)) => return Err(status),

@@ -17,7 +17,7 @@ use tokio::{
 use tonic::Status;
 
 use crate::{
-    Choice, Options,
+    Affinity, Choice, Options,
     connection::{Connection, GREETING_TIMEOUT},
     target::Target,
 };
@@ -85,8 +85,9 @@ impl Replicas {
     }
 
     /// The connection for the next call. With none at hand, it fails once every address has had a fresh try.
-    pub async fn connection(&self) -> Result<Arc<Connection>, Status> {
-        let turn = self.calls.fetch_add(1, Relaxed);
+    pub async fn connection(&self, affinity: Option<Affinity>) -> Result<Arc<Connection>, Status> {
+        let number = self.calls.fetch_add(1, Relaxed);
+        let turn = affinity.map_or(number, |affinity| affinity.0);
         let chosen = self.choose(&self.state.borrow(), turn);
         match chosen {
             Some(connection) => Ok(connection),

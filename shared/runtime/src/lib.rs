@@ -31,3 +31,4 @@ pub use process::Process;
 pub use server::{Connection, Server};
 pub use signal::interrupted;
 pub use stack::{Line, Place};
+pub use trustmesh_link::Affinity;
