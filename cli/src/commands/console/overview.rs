@@ -38,7 +38,9 @@ pub async fn show(console: Arc<Console>, asked: Asked) -> Result<Page> {
     );
     let (counts, (denials, _), worlds, disputes) = (counts?, denials?, worlds?, disputes?);
     let cosigners = unless(Reason::PermissionDenied, cosigners)?.map(|it| it.cosigners);
-    let inbox = inbox?;
+    // The keys that may list cosigners are those that see every dispute.
+    let (inbox, whose_disputes) =
+        (inbox?, if cosigners.is_some() { "Open disputes" } else { "Your disputes" });
     let so_many =
         |count: usize, next: Option<u64>| format!("{count}{}", if next.is_some() { "+" } else { "" });
     let body = html! {
@@ -51,7 +53,7 @@ pub async fn show(console: Arc<Console>, asked: Asked) -> Result<Page> {
                 (tile("Would be stopped", sum(|it| it.shadowed), Some("shadow")))
             }
             (tile("Waiting for you", so_many(inbox.requests.len(), inbox.next), Some("approvals")))
-            (tile("Open disputes", so_many(disputes.disputes.len(), disputes.next), Some("disputes")))
+            (tile(whose_disputes, so_many(disputes.disputes.len(), disputes.next), Some("disputes")))
             (tile("Entries in the log", grouped(disputes.log_size), None))
         }
         (verdicts(counts.as_ref(), span))

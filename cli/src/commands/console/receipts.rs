@@ -76,7 +76,7 @@ pub async fn list(console: Arc<Console>, Many { agent, before }: Many) -> anyhow
         h1 { "Receipts" }
         p.lead {
             "What issuers have said about " (console.names.agent(agent))
-            ". Only a voided receipt is out of its scores."
+            ", newest first."
         }
         section.card {
             (table(&console, &receipts))

@@ -132,8 +132,8 @@ async fn every_link_works_for_a_key_that_may_read_only_its_own_part() {
     let shop = Shop::open(&mesh).await;
     let (steady, shaky) = (shop.steady.did().to_string(), shop.shaky.did().to_string());
     for (client, overview, unseen) in [
-        (&shop.approver, "Waiting for you 1 Open disputes 0", &*shaky),
-        (&shop.shaky, "Waiting for you 0 Open disputes 1", &*steady),
+        (&shop.approver, "Waiting for you 1 Your disputes 0", &*shaky),
+        (&shop.shaky, "Waiting for you 0 Your disputes 1", &*steady),
         (&shop.shop.client, "Allowed 3 Denied 1 Would be stopped 0", "in trial"),
     ] {
         let console = Console::of(&mesh, client, &[]);
