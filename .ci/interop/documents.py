@@ -1,35 +1,24 @@
-"""Receipts and Spore documents, made from their description and with none of trustmesh's code."""
+"""Receipts and Spore documents, made with the Python package and none of the Rust code."""
 
-from base64 import urlsafe_b64encode
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from random import Random
 from typing import Any
 
-import rfc8785
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from trustmesh import Key, canonical, parse_json, sign_document
 
 import values
 from sides import Document
 
-BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 HASH_ALG = "sha256:dreamnet-sorted-json:v0"
 
 
-def new_key(dice: Random) -> Ed25519PrivateKey:
-    return Ed25519PrivateKey.from_private_bytes(dice.randbytes(32))
-
-
-def did(key: Ed25519PrivateKey) -> str:
-    rest, digits = int.from_bytes(b"\xed\x01" + key.public_key().public_bytes_raw()), ""
-    while rest:
-        rest, digit = divmod(rest, 58)
-        digits = BASE58[digit] + digits
-    return f"did:key:z{digits}"
+def new_key(dice: Random) -> Key:
+    return Key(dice.randbytes(32))
 
 
 def digest(value: Any) -> str:
-    return sha256(rfc8785.dumps(value)).hexdigest()
+    return sha256(canonical(value)).hexdigest()
 
 
 def time(minutes_ahead: int = 0) -> str:
@@ -37,14 +26,13 @@ def time(minutes_ahead: int = 0) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def receipt(key: Ed25519PrivateKey, dice: Random) -> Document:
+def receipt(key: Key, dice: Random) -> Document:
     unsigned: Document = {
         "schema": "trustmesh.receipt.v1",
         "id": f"{dice.getrandbits(32)} {values.text(dice)}",
-        "issuer": did(key),
         "issuedAt": datetime.now(UTC).isoformat(),
         "type": "attestation",
-        "subject": did(new_key(dice)),
+        "subject": new_key(dice).did,
         "category": "interop",
         "outcome": "success",
         "score": dice.random(),
@@ -52,8 +40,8 @@ def receipt(key: Ed25519PrivateKey, dice: Random) -> Document:
         "value": abs(values.number(dice)),
         "metadata": values.members(dice, depth=0),
     }
-    signature = urlsafe_b64encode(key.sign(rfc8785.dumps(unsigned))).rstrip(b"=")
-    return unsigned | {"signature": signature.decode()}
+    signed: Document = parse_json(sign_document(key, unsigned))
+    return unsigned | {name: signed[name] for name in ("issuer", "signature")}
 
 
 def spore_receipt(issuer: str, subject: object) -> Document:
@@ -85,7 +73,7 @@ def artifact(evidence: object) -> Document:
     return names | {"evidenceData": evidence, "contentHash": digest(evidence)}
 
 
-def envelope(key: Ed25519PrivateKey, issuer: str, payload: object) -> Document:
+def envelope(key: Key, issuer: str, payload: object) -> Document:
     covered = {
         "v": "spore-envelope-v1",
         "type": "event",
@@ -99,7 +87,7 @@ def envelope(key: Ed25519PrivateKey, issuer: str, payload: object) -> Document:
     return seal(key, covered)
 
 
-def seal(key: Ed25519PrivateKey, fields: Document) -> Document:
+def seal(key: Key, fields: Document) -> Document:
     covered = {name: value for name, value in fields.items() if name not in ("id", "signature")}
     hashed = digest(covered)
     return covered | {"id": f"sha256:{hashed}", "signature": key.sign(bytes.fromhex(hashed)).hex()}

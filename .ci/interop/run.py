@@ -11,8 +11,9 @@ from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import rfc8785
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from trustmesh import Key, canonical, parse_json, verify_receipt
 
 import documents
 import values
@@ -34,10 +35,11 @@ def canonical_bytes_agree(trustmesh: Trustmesh, _folder: Path) -> None:
     spellings = (
         json.dumps(it, ensure_ascii=dice.random() < 0.5, indent=dice.choice([None, 1])) for it in drawn
     )
-    spelled, expected = f"[{','.join(spellings)}]".encode(), rfc8785.dumps(drawn)
+    spelled, expected = f"[{','.join(spellings)}]".encode(), canonical(drawn)
     outputs = {
         "trustmesh": trustmesh.run("canon", stdin=spelled),
         "trustmesh, on canonical input,": trustmesh.run("canon", stdin=expected),
+        "Python, on that spelling,": canonical(parse_json(spelled)),
         "Node": node("canonical", spelled),
     }
     for side, got in outputs.items():
@@ -58,8 +60,9 @@ def their_receipts_verify_here(trustmesh: Trustmesh, _folder: Path) -> None:
 def their_spore_documents_verify_here(trustmesh: Trustmesh, folder: Path) -> None:
     dice, pem, subject = Random(SEED), folder / "key.pem", folder / "subject.json"
     for _ in range(ROUNDS):
-        key, content = documents.new_key(dice), values.members(dice)
-        pem.write_bytes(key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+        seed, content = dice.randbytes(32), values.members(dice)
+        key, public = Key(seed), Ed25519PrivateKey.from_private_bytes(seed).public_key()
+        pem.write_bytes(public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
         subject.write_text(json.dumps(content))
         envelope = documents.envelope(key, "did:example:python", content)
         cases: list[tuple[Document, str, list[str | Path]]] = [
@@ -76,7 +79,7 @@ def their_spore_documents_verify_here(trustmesh: Trustmesh, folder: Path) -> Non
 
 def our_conformance_receipt_verifies_there(trustmesh: Trustmesh, folder: Path) -> None:
     (folder / "did-key").mkdir()
-    vectors = {documents.did(documents.new_key(Random(SEED))): {"seed": Random(SEED).randbytes(32).hex()}}
+    vectors = {documents.new_key(Random(SEED)).did: {"seed": Random(SEED).randbytes(32).hex()}}
     (folder / "did-key" / "keys.json").write_text(json.dumps(vectors))
     ours = json.loads(trustmesh.run("conformance", folder, "--json"))["receipt"]
     spore = ours["spore"]
@@ -88,24 +91,22 @@ def our_conformance_receipt_verifies_there(trustmesh: Trustmesh, folder: Path) -
 def our_exports_verify_there(trustmesh: Trustmesh, folder: Path) -> None:
     dice, data = Random(SEED), folder / "mesh"
     issuer, issuer_pem = documents.new_key(dice), folder / "issuer.pem"
-    issuer_pem.write_bytes(issuer.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    issuer.save(issuer_pem)
 
     def run_as(key: Path, *arguments: str | Path, stdin: bytes = b"") -> Any:
-        answer = trustmesh.run(*arguments, "--data", data, "--key", key, "--json", stdin=stdin)
-        # A double below 1e21 is written as an integer, and rfc8785 refuses a Python int past 2^53.
-        return json.loads(answer, parse_int=float)
+        return parse_json(trustmesh.run(*arguments, "--data", data, "--key", key, "--json", stdin=stdin))
 
     with trustmesh.mesh(data):
         run_as(data / "admin.pem", "issuer", "approve", issuer_pem, "--category", "interop")
         for _ in range(ROUNDS):
             receipt = documents.receipt(issuer, dice)
             logged = run_as(issuer_pem, "receipt", "submit", "-", stdin=json.dumps(receipt).encode())
-            export = ("receipt", "export", str(int(logged["results"][0]["index"])))
+            export = ("receipt", "export", str(logged["results"][0]["index"]))
             pair, sealed = run_as(issuer_pem, *export), run_as(issuer_pem, *export, "--to", "python")
 
             subject = pair["subject"]
             expect(documents.digest(subject) == documents.digest(receipt), "the subject is not the receipt")
-            theirs = documents.spore_receipt(documents.did(issuer), subject)
+            theirs = documents.spore_receipt(issuer.did, subject)
             for field in "schemaVersion", "issuerId", "subjectHash", "digest":
                 expect(pair["receipt"][field] == theirs[field], f"the export has another {field} in Python")
             expect(sealed["payload"] == pair, "the envelope does not hold the export")
@@ -122,6 +123,9 @@ def the_demos_files_verify_everywhere(trustmesh: Trustmesh, folder: Path) -> Non
     )
     trustmesh.accepts(receipt, "--proof", folder / "receipt.tlog-proof", "--log-key", folder / "log.vkey")
     trustmesh.accepts(package, "--log-key", folder / "log.vkey")
+    verify_receipt(
+        *((folder / name).read_bytes() for name in ("receipt.json", "receipt.tlog-proof", "log.vkey"))
+    )
     for document in receipt, package, package["statement"]:
         expect(in_node("verify", document), f"Node refused the {document['schema']}")
     expect(not in_node("verify", receipt | {"score": 0.5}), "Node accepted a changed receipt")
