@@ -123,10 +123,7 @@ pub async fn start(process: &mut Process, config: Config<Settings>) -> Result<(S
     if config.peers.contains_key(&Service::Ledger) {
         tiles::add_routes(routes.axum_router_mut(), config.link(Service::Ledger)?);
     }
-    let tls = tls::public_server(
-        &config.folder.join(&settings.certificate),
-        &config.folder.join(&settings.private_key),
-    )?;
+    let tls = tls::gateway_server(&config.folder, &settings.certificate, &settings.private_key)?;
     Ok((Server { listen: config.listen, tls: Some(tls), door }, routes))
 }
 
