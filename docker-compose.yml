@@ -157,16 +157,26 @@ services:
       start_period: 2m
     stop_grace_period: 1m
 
+  # These two have no login, so they take queries only at their address on `monitoring`, out of the sandbox's reach.
   jaeger:
     <<: *confined
     image: jaegertracing/jaeger:2.10.0
-    networks: [inner, sandbox, monitoring]
+    command:
+      - --set=extensions.jaeger_query.http.endpoint=jaeger-queries:16686
+      - --set=extensions.jaeger_query.grpc.endpoint=jaeger-queries:16685
+    networks: { inner: {}, sandbox: {}, monitoring: { aliases: [jaeger-queries] } }
     ports: ["127.0.0.1:${JAEGER_PORT:-16686}:16686"]
     tmpfs: ["/tmp:mode=1777"]
+    # Its traces are in memory, and must not crowd out the mesh.
+    mem_limit: 2g
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0
-    networks: [inner, sandbox, monitoring]
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.listen-address=prometheus-queries:9090
+    networks: { inner: {}, sandbox: {}, monitoring: { aliases: [prometheus-queries] } }
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes: ["./deploy/monitoring:/etc/prometheus:ro", "prometheus:/prometheus"]
 
