@@ -104,7 +104,7 @@ pub fn links(html: &str, start: &str) -> Vec<String> {
 
 /// The hidden fields of the first form that posts.
 pub fn hidden_fields(html: &str) -> String {
-    let form = html.split("method=\"post\"").nth(1).unwrap().split("</form>").next().unwrap();
+    let form = html.split(" method=\"post\"").nth(1).unwrap().split("</form>").next().unwrap();
     let fields = form.split("type=\"hidden\" name=\"").skip(1);
     let fields = fields.map(|it| it.split("\">").next().unwrap().replace("\" value=\"", "="));
     fields.collect::<Vec<_>>().join("&")
@@ -112,7 +112,8 @@ pub fn hidden_fields(html: &str) -> String {
 
 /// What a page says, with a space for each run of tags.
 pub fn words(html: &str) -> String {
-    let text = html.split('<').filter_map(|it| Some(it.split_once('>')?.1));
+    let text =
+        html.rsplit("</style>").next().unwrap().split('<').filter_map(|it| Some(it.split_once('>')?.1));
     text.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }
 
