@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use trustmesh_api::ledger::{GetEvidenceResponse, ProvenReceipt};
 use trustmesh_protocol::{Did, Entry, Signed, disclosure::Statement, limits, merkle};
-use trustmesh_rules::Scores;
+use trustmesh_rules::scores::Feeding;
 use trustmesh_runtime::Answer;
 
 use crate::{
@@ -33,24 +33,23 @@ pub async fn gather(log: &Log, tree: &Tree, subject: Did) -> Answer<GetEvidenceR
     })
 }
 
-/// Runs the fold that scoring runs, over this subject alone. Past the limit, the negative receipts come first
-/// and then the newest, so that no volume of good ones pushes out a bad one.
+/// Past the limit, the negative receipts come first and then the newest, so that no volume of good ones pushes
+/// out a bad one.
 async fn choose(log: &Log, tree: &Tree, subject: &Did) -> Answer<Vec<u64>> {
-    let (mut scores, mut negative, mut next) = (Scores::default(), foldhash::HashSet::default(), Some(0));
+    let (mut feeding, mut negative, mut next) = (Feeding::default(), foldhash::HashSet::default(), Some(0));
     while let Some(start) = next {
-        let entries;
-        (entries, next) =
-            queries::history(log, subject, Page { start, size: limits::BATCH_ITEMS, log_size: tree.size() })
-                .await?;
-        for entry in entries {
+        let page = Page { start, size: limits::BATCH_ITEMS, log_size: tree.size() };
+        let receipts;
+        (receipts, next) = queries::receipts_and(log, subject, &[], page).await?;
+        for entry in receipts {
             let logged = entry.parse()?;
             if matches!(logged.entry(), Entry::Receipt(receipt) if receipt.is_negative()) {
                 negative.insert(logged.index);
             }
-            scores.apply(&logged);
+            log.with_directory(|directory| feeding.add(directory, &logged));
         }
     }
-    let mut indexes: Vec<_> = scores.reputation_evidence(subject, None).into_iter().collect();
+    let mut indexes = feeding.indexes();
     indexes.sort_unstable_by_key(|index| Reverse((negative.contains(index), *index)));
     indexes.truncate(limits::DISCLOSURE_RECEIPTS);
     indexes.sort_unstable();

@@ -41,10 +41,21 @@ pub struct Round {
 pub struct State {
     pub tree: Arc<Tree>,
     pub directory: Directory,
+    /// The indexes of the directory's entries, but for the receipts among them.
+    pub changes: Vec<u64>,
     pub recent: VecDeque<Round>,
     recent_bytes: usize,
     /// When the last entry was logged. The log's time never runs backward.
     pub last_logged: Timestamp,
+}
+
+impl State {
+    fn apply(&mut self, logged: &Logged) {
+        self.directory.apply(logged);
+        if logged.entry().topic() == Topic::Directory && !matches!(logged.entry(), Entry::Receipt(_)) {
+            self.changes.push(logged.index);
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -85,7 +96,7 @@ impl Log {
             let entries;
             (entries, next) = store::read(&pool, next..size, Topic::Directory).await?;
             for entry in entries {
-                state.directory.apply(&entry.parse()?);
+                state.apply(&entry.parse()?);
             }
         }
         state.tree = Arc::new(tree);
@@ -137,7 +148,7 @@ impl Log {
             root: tree.root(),
         };
         let mut state = self.state.write();
-        entries.iter().for_each(|logged| state.directory.apply(logged));
+        entries.iter().for_each(|logged| state.apply(logged));
         state.last_logged = entries.last().map_or(state.last_logged, |last| last.at);
         state.tree = Arc::new(tree);
         state.recent_bytes += round.bytes;

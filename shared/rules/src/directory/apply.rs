@@ -28,7 +28,7 @@ impl Directory {
             }
             Entry::Revocation(revocation) => {
                 if let Some(issuer) = self.issuers.get_mut(&self.counts_as(&revocation.key)) {
-                    issuer.revoked = Some(issuer.revoked.unwrap_or(u64::MAX).min(revocation.since));
+                    issuer.revoked = Some(issuer.revoked.unwrap_or(index).min(revocation.since));
                 }
                 self.last_discount = index;
             }
@@ -80,12 +80,14 @@ impl Directory {
 
     /// Approving a revoked issuer lets it issue again; what was discounted stays so.
     fn approve_issuer(&mut self, key: Did, stage: Stage, index: u64) -> &mut Issuer {
-        let new = Issuer { key, categories: Default::default(), stage, revoked: None };
+        let new =
+            Issuer { key, categories: Default::default(), stage, revoked: None, discounted: Vec::new() };
         let issuer = self.issuers.entry(self.counts_as(&key)).or_insert(new);
         if stage != issuer.stage {
             self.last_discount = index;
         }
-        (issuer.key, issuer.stage, issuer.revoked) = (key, stage, None);
+        issuer.discounted.extend(issuer.revoked.take().map(|since| since..index));
+        (issuer.key, issuer.stage) = (key, stage);
         issuer
     }
 

@@ -20,10 +20,17 @@ impl Directory {
     pub fn receipt_state(&self, index: u64, logged_at: Timestamp, now: Timestamp) -> ReceiptState {
         match self.receipt_changes.get(&index) {
             None if now - logged_at < CHALLENGE_WINDOW => ReceiptState::Pending,
-            Some(&(ReceiptState::Disputed, since)) if now - since < Self::RULING_WINDOW => ReceiptState::Disputed,
+            Some(&(ReceiptState::Disputed, since)) if now - since < Self::RULING_WINDOW => {
+                ReceiptState::Disputed
+            }
             Some((ReceiptState::Voided, _)) => ReceiptState::Voided,
             _ => ReceiptState::Finalized,
         }
+    }
+
+    /// Whether the receipt at `index` has been voided.
+    pub fn is_voided(&self, index: u64) -> bool {
+        matches!(self.receipt_changes.get(&index), Some((ReceiptState::Voided, _)))
     }
 
     pub(super) fn check_receipt_change(

@@ -8,6 +8,7 @@ mod lifecycle;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
 };
 
@@ -48,6 +49,16 @@ pub struct Issuer {
     pub stage: Stage,
     /// The index from which its receipts are discounted, if it stands revoked.
     pub revoked: Option<u64>,
+    /// What earlier revocations discounted, up to the approval that ended each.
+    discounted: Vec<Range<u64>>,
+}
+
+impl Issuer {
+    /// Whether a revocation covers its receipt at this index.
+    pub fn discounts(&self, index: u64) -> bool {
+        self.revoked.is_some_and(|since| since <= index)
+            || self.discounted.iter().any(|it| it.contains(&index))
+    }
 }
 
 /// An agent's proven wallet.

@@ -1,5 +1,6 @@
 //! The one fold from log entries to scores. Live scoring and replay both run it, so they agree bit for bit.
 
+mod feeding;
 mod reputation;
 mod track;
 
@@ -15,6 +16,7 @@ use trustmesh_protocol::{
     documents::{ReceiptState, TrustFacts},
 };
 
+pub use feeding::Feeding;
 pub use reputation::{Disclosed, IssuerPart, LeftOut, Reputation};
 use track::{Mark, Track};
 

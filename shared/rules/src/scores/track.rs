@@ -134,7 +134,7 @@ impl Track {
 
     /// Adds a receipt from the log. Admission goes on issuing in a revoked world's name; those never count.
     pub fn log(&mut self, mark: Mark, directory: &Directory) {
-        if directory.issuer(&self.issuer).is_some_and(|issuer| issuer.revoked.is_none()) {
+        if directory.issuer(&self.issuer).is_some_and(|issuer| !issuer.discounts(mark.index)) {
             self.add(mark);
         } else {
             self.revoked += 1;

@@ -1,11 +1,14 @@
 //! What holds for every history.
 
 use proptest::prelude::*;
-use trustmesh_protocol::{Duration, documents::Receipt};
-use trustmesh_rules::Scores;
+use trustmesh_protocol::{
+    Duration,
+    documents::{Receipt, Stage, WorldApproval},
+};
+use trustmesh_rules::{Scores, scores::Feeding};
 
 use crate::{
-    log::{Log, NOW, act, agent, name, receipt, window},
+    log::{Log, NOW, act, agent, key, name, receipt, window},
     naive::{History, history},
     seeded,
 };
@@ -65,6 +68,24 @@ proptest! {
             let parts = |log: &Log| log.scores.reputation(&agent(), &category, &[], NOW).parts;
             prop_assert_eq!(parts(&voided), parts(&without));
         }
+    }
+
+    #[test]
+    fn a_subjects_own_receipts_give_the_evidence_of_the_whole_fold(history in history(), approved_again: bool) {
+        let mut log = history.log();
+        if let Some((world, _)) = history.revoked {
+            log.issue(world, Duration::seconds(2), act(world, 0.1));
+            if approved_again {
+                let slug = act(world, 0.1).world.unwrap();
+                log.submit(WorldApproval { world: slug, world_key: key(world).did(), version: 1, stage: Stage::New });
+            }
+            log.issue(world, Duration::seconds(1), act(world, 0.2));
+        }
+        let mut feeding = Feeding::default();
+        log.entries.iter().for_each(|entry| feeding.add(log.scores.directory(), entry));
+        let found: std::collections::BTreeSet<_> = feeding.indexes().into_iter().collect();
+        prop_assert_eq!(&found, &log.scores.reputation_evidence(&agent(), None));
+        prop_assert!(history.revoked.is_none() || found.contains(&(log.size() - 1)) == approved_again);
     }
 
     #[test]
