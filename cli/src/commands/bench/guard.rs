@@ -5,7 +5,6 @@ use std::{
     net::SocketAddr,
     path::Path,
     process::Command,
-    sync::atomic::Ordering,
     time::{Duration, Instant},
 };
 
@@ -66,7 +65,6 @@ pub async fn measure(fleet: &Fleet) -> Result<Value> {
         sample(&mut mesh, || admit(&world, &slug, &token)).await?;
         sample(&mut through, || order(guard)).await?;
     }
-    fleet.decisions.fetch_add((2 + mesh.len() + through.len()) as u64, Ordering::Relaxed);
     let median = |samples| Latencies::of(samples).map(|latencies| latencies.ms(0.5));
     let (direct, mesh, through) = (median(direct)?, median(mesh)?, median(through)?);
     let added = rounded(through - direct - mesh);
