@@ -70,8 +70,10 @@ pub struct Options {
     pub tls: Option<Tls>,
     /// Which replica gets a call.
     pub choice: Choice,
-    /// Keeps connecting and pinging between calls too, so that a loss is known before a call meets it.
+    /// Keeps resolving and connecting between calls too.
     pub standing: bool,
+    /// Pings between calls too while there is another replica to turn to, so that a loss is known before a call meets it.
+    pub vigilant: bool,
     /// How long a call may wait for its answer to begin.
     pub timeout: Option<Duration>,
     /// The system's, by default.
@@ -83,7 +85,7 @@ impl Default for Options {
         let resolver: Resolver = Arc::new(|host, port| {
             async move { Ok(tokio::net::lookup_host((host, port)).await?.collect()) }.boxed()
         });
-        Self { tls: None, choice: Choice::Spread, standing: false, timeout: None, resolver }
+        Self { tls: None, choice: Choice::Spread, standing: false, vigilant: false, timeout: None, resolver }
     }
 }
 

@@ -69,11 +69,12 @@ impl Pulse {
     /// Returns when the peer is given up. A stream may outlive its channel, and so `replicas`.
     pub async fn watch(&self, mut pings: PingPong, replicas: &Weak<Replicas>) {
         let holds = |question: fn(&Replicas) -> bool| replicas.upgrade().is_some_and(|it| question(&it));
-        let (standing, polite) =
-            (holds(|it| it.options.standing), holds(|it| it.dislike_pings.load(Relaxed)));
+        let polite = holds(|it| it.dislike_pings.load(Relaxed));
+        let matters =
+            || self.calls.load(Relaxed) > 0 || holds(|it| it.options.vigilant && it.live().len() > 1);
         loop {
             sleep(if polite { POLITE_INTERVAL } else { INTERVAL }).await;
-            if self.heard.swap(false, Relaxed) || !(standing || self.calls.load(Relaxed) > 0) {
+            if self.heard.swap(false, Relaxed) || !matters() {
                 continue;
             }
             let (mut pong, mut ticks) = (pin!(pings.ping(Ping::opaque())), 0);

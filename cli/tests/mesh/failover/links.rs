@@ -179,6 +179,19 @@ async fn a_frozen_replica_is_left_and_used_again_once_it_thaws() {
 }
 
 #[tokio::test]
+async fn a_service_leaves_a_frozen_replica_before_any_call_meets_it() {
+    let (first, second) = (Mock::start().await, Mock::start().await);
+    let link = trustmesh_runtime::Link::new(&format!("{},{}", first.url(), second.url()), None).unwrap();
+    let until_first_is = async |mock: &Mock| {
+        eventually("it is the first choice", async || (link.first() == Some(mock.address)).then_some(()))
+            .await;
+    };
+    until_first_is(&first).await;
+    first.turn(Mood::Frozen);
+    until_first_is(&second).await;
+}
+
+#[tokio::test]
 async fn a_lone_replica_that_stalls_for_a_moment_fails_no_call() {
     let lone = Mock::start().await;
     let channel = Channel::new(&lone.url(), Options::default()).unwrap();
