@@ -31,7 +31,7 @@ mod wallet;
 mod world;
 
 use anyhow::Result;
-use tokio::signal::unix::SignalKind;
+use tokio::{runtime::Runtime, signal::unix::SignalKind};
 use trustmesh_runtime::telemetry;
 
 use crate::report::Report;
@@ -91,7 +91,7 @@ impl Command {
             Self::Dev(args) => block_on(dev::run(args, json)),
             Self::Init(args) => init::run(args),
             Self::Provision(args) => block_on(provision::run(args)),
-            Self::Serve(args) => block_on(serve::run(args)),
+            Self::Serve(args) => run_on(serve::runtime()?, serve::run(args)),
             Self::Health(args) => block_on(health::run(args)),
             Self::Renew(args) => block_on(renew::run(args)),
             Self::Guard(args) => block_on(guard::run(args)),
@@ -131,7 +131,10 @@ impl Command {
 }
 
 fn block_on(command: impl Future<Output = Result<Report>>) -> Result<Report> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    run_on(Runtime::new()?, command)
+}
+
+fn run_on(runtime: Runtime, command: impl Future<Output = Result<Report>>) -> Result<Report> {
     let report = runtime.block_on(command);
     runtime.shutdown_background();
     report

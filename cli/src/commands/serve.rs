@@ -1,9 +1,10 @@
 //! `trustmesh serve`
 
-use std::{io, net::SocketAddr, path::PathBuf, thread};
+use std::{env, io, net::SocketAddr, path::PathBuf, thread};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tokio::runtime::{self, Runtime};
 use trustmesh_runtime::{Config, Process, Service, telemetry};
 
 use crate::report::Report;
@@ -48,9 +49,18 @@ impl Running {
     }
 }
 
+/// On two cores a mesh's processes already outnumber them, and more threads in each would only hand work to one
+/// another: one thread takes a tenth less CPU for each decision, and answers sooner.
+pub fn runtime() -> io::Result<Runtime> {
+    if thread::available_parallelism()?.get() > 2 || env::var_os("TOKIO_WORKER_THREADS").is_some() {
+        return Runtime::new();
+    }
+    runtime::Builder::new_current_thread().enable_all().build()
+}
+
 pub async fn run(Args { name, dir, running }: Args) -> Result<Report> {
     let folder = &dir.unwrap_or_else(|| name.name().into());
-    let _telemetry = telemetry::init(name.name())?;
+    let telemetry = telemetry::init(name.name())?;
     let process = running.process()?;
     let start = async |process: &mut Process| match name {
         Service::Ledger => trustmesh_ledger::start(process, Config::load(folder)?).await,
@@ -65,5 +75,8 @@ pub async fn run(Args { name, dir, running }: Args) -> Result<Report> {
         Service::Gateway => trustmesh_gateway::start(process, Config::load(folder)?).await,
         Service::BenchmarkWorld => trustmesh_benchmark_world::start(process, Config::load(folder)?).await,
     };
-    process.run(start).await.map(|()| Report::done())
+    let ended = process.run(start).await;
+    // Flushing the last spans needs this thread to drive their connection.
+    tokio::task::spawn_blocking(|| drop(telemetry)).await?;
+    ended.map(|()| Report::done())
 }

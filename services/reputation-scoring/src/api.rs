@@ -1,6 +1,9 @@
 //! The gRPC edge.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use trustmesh_api::{
     field, optional_field,
@@ -77,7 +80,7 @@ impl Scoring {
     async fn list_trust(&self, caller: Caller, request: ListTrustRequest) -> Answer<ListTrustResponse> {
         limits::at_most("`subjects`", request.subjects.len(), limits::BATCH_ITEMS)?;
         let subjects =
-            request.subjects.iter().map(|it| field("subjects", it)).collect::<Result<Vec<Did>>>()?;
+            request.subjects.iter().map(|it| field("subjects", it)).collect::<Result<BTreeSet<Did>>>()?;
         let window = request.window.unwrap_or_default().try_into()?;
         let read = self.scores.read(request.min_log_size, |scores, log_size| {
             subjects.iter().try_for_each(|subject| require_reader(scores, caller, subject))?;

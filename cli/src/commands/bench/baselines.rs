@@ -12,9 +12,18 @@ use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use super::meter::{Latencies, micros, rounded};
 
 pub async fn measure() -> Result<Value> {
-    Ok(
-        json!({ "verify_strict_us": verify_strict()?, "grpc_hop_us": grpc_hop().await?, "fsync_ms": fsync().await? }),
-    )
+    let (verify_strict, hop) = (median(async || verify_strict()).await?, median(grpc_hop).await?);
+    Ok(json!({ "verify_strict_us": verify_strict, "grpc_hop_us": hop, "fsync_ms": fsync().await? }))
+}
+
+/// Goals are multiples of these figures, so one disturbed run must not set them.
+async fn median(run: impl AsyncFn() -> Result<f64>) -> Result<f64> {
+    let mut figures = [0.0; 5];
+    for figure in &mut figures {
+        *figure = run().await?;
+    }
+    figures.sort_by(f64::total_cmp);
+    Ok(figures[2])
 }
 
 fn verify_strict() -> Result<f64> {
