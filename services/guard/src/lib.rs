@@ -21,6 +21,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use anyhow::Result;
 use axum::Router;
 use envoy_types::ext_authz::v3::pb::AuthorizationServer;
+pub use routes::RouteSet;
 pub use settings::{BodyKind, Front, Route, SETTINGS_FILE, Settings};
 use tokio_util::task::TaskTracker;
 use tonic::service::Routes;

@@ -43,6 +43,18 @@ struct Paths {
     lenient: Router<usize>,
 }
 
+/// Routes that a guard could run with together, for one who finds them one at a time.
+#[derive(Debug, Default)]
+pub struct RouteSet(Routes);
+
+impl RouteSet {
+    /// Adds a route, unless it is malformed or could be taken for an earlier one.
+    pub fn add(&mut self, key: &str, route: &Route) -> Result<()> {
+        // First alone, since a router keeps part of a malformed path that it refuses.
+        Routes::default().add(key, route).and_then(|()| self.0.add(key, route))
+    }
+}
+
 impl Routes {
     pub fn new(routes: &BTreeMap<String, Route>) -> Result<Self> {
         let mut new = Self::default();

@@ -88,6 +88,31 @@ async fn an_untidy_description_gives_routes_and_a_policy_that_the_mesh_accepts()
     }
 }
 
+/// Work that grew with the square of the operations would take many minutes, and so meet the deadline for a hang.
+#[tokio::test(flavor = "multi_thread")]
+async fn thousands_of_operations_of_one_name_are_drafted() {
+    const OPERATIONS: usize = 6000;
+    let mesh = Mesh::start().await;
+    let paths = (0..OPERATIONS).map(|number| format!("/things{number}/{{id}}"));
+    let left_out = ["/things0/{other}", "/things1/{id}/", "/x/{*rest}/y"];
+    let paths = paths
+        .chain(left_out.map(String::from))
+        .map(|path| (path, json!({ "get": { "operationId": "get" } })));
+    let description = json!({ "openapi": "3.1.0", "paths": Value::from_iter(paths) });
+    fs::write(mesh.deployment.path("api.json"), description.to_string()).unwrap();
+
+    let mut command = tokio::process::Command::new(PROGRAM);
+    command.args(
+        "guard init big --slug big --key admin.pem --data . --openapi api.json --front envoy".split(' '),
+    );
+    command.current_dir(mesh.deployment.path("")).stdout(std::process::Stdio::null());
+    let mut child = command.kill_on_drop(true).spawn().unwrap();
+    assert!(eventually("it has drafted them", async || child.try_wait().unwrap()).await.success());
+    let (settings, severities) = drafted(&mesh, "big");
+    assert_eq!([&settings["routes"], &severities].map(|it| it.as_object().unwrap().len()), [OPERATIONS; 2]);
+    assert_eq!(severities[format!("get.{OPERATIONS}")], "low");
+}
+
 /// A server from before `server/discover`, which wants a key and lists its tools on two pages.
 async fn old_server(headers: HeaderMap, Json(call): Json<Value>) -> impl IntoResponse {
     let tool = |name: &str, hints: Value| json!({ "name": name, "inputSchema": { "type": "object" }, "annotations": hints });

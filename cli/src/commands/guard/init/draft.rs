@@ -1,8 +1,10 @@
 //! A guard's settings and its policy, as they grow by one route or tool at a time.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde_json::json;
-use trustmesh_guard::{Route, Settings};
+use trustmesh_guard::{Route, RouteSet, Settings};
 use trustmesh_protocol::{
     Did, Name, Result,
     documents::{Policy, Severity},
@@ -27,25 +29,35 @@ pub struct Draft {
     pub settings: Settings,
     pub actions: Vec<Action>,
     pub warnings: Vec<String>,
+    routes: RouteSet,
+    /// The names that are taken, each with the last number that has been tried after it.
+    names: HashMap<String, usize>,
 }
 
 impl Draft {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, actions: Vec::new(), warnings: Vec::new() }
+        Self {
+            settings,
+            actions: Vec::new(),
+            warnings: Vec::new(),
+            routes: RouteSet::default(),
+            names: HashMap::new(),
+        }
     }
 
     /// Adds a route, unless the guard could not run with it.
     pub fn add_route(&mut self, key: &str, route: Route, severity: Severity) -> Result<()> {
         require!(!self.settings.routes.contains_key(key), ArgumentInvalid, "{key:?} is already mapped");
-        let action = self.free_name(&route.action);
+        let route = Route { action: plain_name(&route.action), ..route };
+        self.routes.add(key, &route)?;
+        let action = self.take_name(&route.action);
         self.settings.routes.insert(key.to_owned(), Route { action: action.clone(), ..route });
-        self.settings.check().inspect_err(|_| drop(self.settings.routes.remove(key)))?;
         self.actions.push(Action { name: action, call: key.escape_debug().to_string(), severity });
         Ok(())
     }
 
     pub fn add_tool(&mut self, tool: &str, severity: Severity) {
-        let action = self.free_name(tool);
+        let action = self.take_name(&plain_name(tool));
         self.settings.tools.insert(tool.to_owned(), action.clone());
         self.actions.push(Action { name: action, call: tool.escape_debug().to_string(), severity });
     }
@@ -55,14 +67,16 @@ impl Draft {
         self.warnings.push(format!("{what:?} is not mapped: {why}"));
     }
 
-    /// A name that no other action has, and that needs no quoting in a header, a shell or a TOML string.
-    fn free_name(&self, wanted: &str) -> String {
-        let words = wanted.split(|c: char| !c.is_ascii_alphanumeric() && !"_-./:".contains(c));
-        let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-        name.truncate(NAME_CHARS);
-        let stem = if name.is_empty() { "action".to_owned() } else { name };
-        let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}.{number}")));
-        names.find(|name| self.actions.iter().all(|it| it.name != *name)).expect("the numbers have no end")
+    /// The stem, with a number after it if another action has that name.
+    fn take_name(&mut self, stem: &str) -> String {
+        let mut name = stem.to_owned();
+        while self.names.contains_key(&name) {
+            let number = self.names.entry(stem.to_owned()).or_default();
+            *number += 1;
+            name = format!("{stem}.{number}");
+        }
+        self.names.insert(name.clone(), 1);
+        name
     }
 
     /// The policy's file, in which `agents` hold the authority for the high actions.
@@ -94,4 +108,12 @@ impl Draft {
         }
         Ok(text)
     }
+}
+
+/// A name that needs no quoting in a header, a shell or a TOML string.
+fn plain_name(wanted: &str) -> String {
+    let words = wanted.split(|c: char| !c.is_ascii_alphanumeric() && !"_-./:".contains(c));
+    let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    name.truncate(NAME_CHARS);
+    if name.is_empty() { "action".to_owned() } else { name }
 }
