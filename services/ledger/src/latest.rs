@@ -13,7 +13,7 @@ use crate::{
     summary::MINUTE,
 };
 
-/// The most rows that one call looks at.
+/// The most rows that one call looks at, not counting those that it passes over as hidden from its reader.
 const LOOK: i64 = 10_000;
 
 /// The index along which rows are read.

@@ -5,7 +5,7 @@ use sqlx::{Postgres, QueryBuilder};
 use trustmesh_api::ledger::{self, ListedReceipt};
 use trustmesh_protocol::{
     Did, Logged, Name, Timestamp,
-    documents::{ReceiptState, Verdict},
+    documents::{ReceiptState, Role, Verdict},
     require,
 };
 use trustmesh_runtime::Answer;
@@ -19,6 +19,8 @@ pub struct Reader {
     all: bool,
     /// The worlds that it is the key or the operator of.
     worlds: Vec<String>,
+    /// Whether it is a service's key or has ever been an issuer's, and so may have signed receipts or decisions.
+    signs: bool,
 }
 
 impl Reader {
@@ -26,7 +28,8 @@ impl Reader {
         log.with_directory(|directory| {
             let all = directory.reads_all(&key);
             let run = directory.worlds_run_by(&key).filter(|_| !all && !directory.is_suspended(&key));
-            Self { key, all, worlds: run.map(|world| world.record.slug.to_string()).collect() }
+            let signs = directory.issuer(&key).is_some() || directory.has_role(&key, Role::Service);
+            Self { key, all, signs, worlds: run.map(|world| world.record.slug.to_string()).collect() }
         })
     }
 
@@ -57,16 +60,18 @@ impl Reader {
         query
     }
 
-    /// Narrows a condition to the rows that [`Reader::may_read`].
+    /// Narrows a condition on receipts or decisions to the rows that [`Reader::may_read`].
     pub fn restrict(&self, query: &mut QueryBuilder<Postgres>) {
-        if !self.all {
-            query
-                .push(" AND (subject = ")
-                .push_bind(*self.key.as_bytes())
-                .push(" OR issuer = ")
-                .push_bind(*self.key.as_bytes());
-            query.push(" OR world = ANY(").push_bind(self.worlds.clone()).push("))");
+        if self.all {
+            return;
         }
+        query.push(" AND (subject = ").push_bind(*self.key.as_bytes());
+        // With no `OR` the index applies, so a key that anyone can make cannot have another's whole record read.
+        if self.signs || !self.worlds.is_empty() {
+            query.push(" OR issuer = ").push_bind(*self.key.as_bytes());
+            query.push(" OR world = ANY(").push_bind(self.worlds.clone()).push(")");
+        }
+        query.push(")");
     }
 }
 

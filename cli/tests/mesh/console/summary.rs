@@ -7,7 +7,7 @@ use serde_json::json;
 use trustmesh_api::ledger::*;
 use trustmesh_protocol::{
     Duration, Key, Reason, Signed,
-    documents::{Decision, ReceiptChange, ReceiptState, Role, RoleChange},
+    documents::{Decision, ReceiptChange, ReceiptState, Revocation, Role, RoleChange},
 };
 use trustmesh_runtime::Service;
 use trustmesh_sdk::{Client, new_id};
@@ -157,6 +157,26 @@ async fn a_search_stops_part_of_the_way_and_goes_on_without_missing_any() {
         (0, None),
         "a stranger learns where the agent's entries are"
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn receipts_are_listed_to_their_subject_and_their_issuer_even_once_it_is_revoked() {
+    let mesh = Mesh::start().await;
+    let (revoked, other, agent) = (mesh.issuer("craft").await, mesh.issuer("craft").await, mesh.stranger());
+    for issuer in [&revoked, &revoked, &other] {
+        issuer.issue(attestation(agent.did(), "craft", 0.9)).await.unwrap();
+    }
+    mesh.admin.submit(Revocation { key: revoked.did(), since: 0 }).await.unwrap();
+    let stranger = mesh.stranger();
+    other.issue(attestation(stranger.did(), "craft", 0.9)).await.unwrap();
+
+    for (reader, count) in [(&agent, 3), (&revoked, 2), (&other, 1), (&stranger, 0)] {
+        let subject = agent.did().to_string();
+        let oldest = ListReceiptsRequest { subject: subject.clone(), ..Default::default() };
+        let latest = ListLatestReceiptsRequest { subject, ..Default::default() };
+        assert_eq!(reader.rpc().list_receipts(oldest).await.unwrap().receipts.len(), count);
+        assert_eq!(reader.rpc().list_latest_receipts(latest).await.unwrap().receipts.len(), count);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
