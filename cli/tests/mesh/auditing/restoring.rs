@@ -2,9 +2,10 @@
 
 use std::{fs, path::Path};
 
-use trustmesh_api::ledger::{Entry, ListEntriesRequest};
+use trustmesh_api::ledger::{CountDecisionsRequest, Entry, ListEntriesRequest, ListLatestDecisionsRequest};
 use trustmesh_protocol::{
-    documents::{Revocation, Role},
+    Reason,
+    documents::{ReceiptChange, ReceiptState, Revocation, Role},
     token::world_audience,
 };
 use trustmesh_runtime::Service;
@@ -91,6 +92,42 @@ async fn restore_from_a_mirror_gives_the_same_root_and_the_same_scores() {
     assert!(score.score.is_some());
     assert_eq!(issue(&issuer, agent.did(), 1).await, logged.len() as u64);
     passed(ask(&mesh, &mirror, "audit --since copy/checkpoint"));
+}
+
+/// The denials that are counted, those that are listed, and the open disputes.
+async fn summed_up(mesh: &Mesh) -> (u64, usize, usize) {
+    let rpc = mesh.admin.rpc();
+    let counted = rpc.count_decisions(CountDecisionsRequest::default()).await.unwrap().periods;
+    let denials = ListLatestDecisionsRequest { verdict: "deny".into(), ..Default::default() };
+    let listed = rpc.list_latest_decisions(denials).await.unwrap().decisions;
+    let disputes = rpc.list_disputes(Default::default()).await.unwrap().disputes;
+    (counted.iter().map(|period| period.denied).sum(), listed.len(), disputes.len())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn counts_and_disputes_are_those_of_the_restored_log() {
+    let mut mesh = Mesh::start().await;
+    let world = mesh.world("world = 'shop'\n[join]\nmin_reputation = { trade = 0.9 }").await;
+    let (issuer, agent) = (mesh.issuer("craft").await, mesh.stranger());
+    let mirror = holder(&mesh, &[Role::Auditor, Role::Mirror]).await;
+    for folder in ["earlier", "later"] {
+        assert_eq!(reason(agent.join("shop").await), Reason::Unproven);
+        let (receipt, state) = (issue(&issuer, agent.did(), 1).await, ReceiptState::Disputed);
+        agent
+            .submit(ReceiptChange { receipt, subject: agent.did(), state, note: String::new() })
+            .await
+            .unwrap();
+        passed(ask(&mesh, &mirror, &format!("mirror {folder}")));
+    }
+    assert_eq!(summed_up(&mesh).await, (2, 2, 2));
+    drop(world);
+
+    for (folder, expected) in [("earlier", (1, 1, 1)), ("later", (2, 2, 2))] {
+        mesh.stop_services();
+        assert!(ask(&mesh, &mirror, &format!("restore {folder} --discard")).json()["root"].is_string());
+        start_forgetful(&mut mesh).await;
+        assert_eq!(summed_up(&mesh).await, expected, "{folder}");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
