@@ -6,17 +6,23 @@ mod canon;
 mod completions;
 mod conformance;
 mod judge;
+mod links;
 mod reference;
 mod score;
 mod verify;
 
 use std::{
     fs::{self, File},
+    path::{Path, PathBuf},
     process::Command,
 };
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+fn docs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs")
+}
 
 /// An empty folder in which commands run.
 struct Desk(TempDir);

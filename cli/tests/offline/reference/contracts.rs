@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 use prost_types::{
-    FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet, field_descriptor_proto::Label,
+    DescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet,
+    field_descriptor_proto::Label,
 };
 use trustmesh_api::{DESCRIPTORS, status};
 
@@ -37,7 +38,12 @@ fn short(name: &str) -> String {
     name.trim_start_matches(".trustmesh.").replace(".v1.", ".")
 }
 
-fn type_of(field: &FieldDescriptorProto) -> String {
+fn type_of(message: &DescriptorProto, field: &FieldDescriptorProto) -> String {
+    // A map is a repeated message that the compiler nests in the map's own.
+    let mut entries = message.nested_type.iter().filter(|it| it.options.iter().any(|it| it.map_entry()));
+    if let Some(entry) = entries.find(|it| field.type_name().ends_with(&format!(".{}", it.name()))) {
+        return format!("map of {} to {}", type_of(entry, &entry.field[0]), type_of(entry, &entry.field[1]));
+    }
     let label = match (field.label(), field.proto3_optional()) {
         (Label::Repeated, _) => "repeated ",
         (_, true) => "optional ",
@@ -61,7 +67,7 @@ fn types(files: &[FileDescriptorProto]) -> BTreeMap<String, (String, Vec<String>
                 name @ ("log_size" | "min_log_size") => format!("`{name}`"),
                 name => format!(
                     "`{name}` ({}): {}",
-                    type_of(field),
+                    type_of(message, field),
                     comment(file, &[MESSAGE, at, MEMBER, member])
                 ),
             });
@@ -86,6 +92,8 @@ fn section(heading: &str, comment: &str, items: impl Iterator<Item = String>) ->
 fn the_page_of_rpcs_is_current() {
     let files = files();
     let (mut types, mut index, mut text) = (types(&files), Vec::new(), String::new());
+    let fields = files.iter().flat_map(|file| &file.message_type).flat_map(|message| &message.field);
+    let linked: Vec<_> = fields.map(FieldDescriptorProto::type_name).collect();
     for file in &files {
         for (at, service) in (0..).zip(&file.service) {
             let (name, package, source) = (service.name(), file.package(), file.name());
@@ -93,9 +101,12 @@ fn the_page_of_rpcs_is_current() {
             let about = comment(file, &[SERVICE, at]);
             text += &format!("\n## {name}\n\nIn [`{package}`](../../proto/{source}). {about}\n");
             for (member, rpc) in (0..).zip(&service.method) {
-                // `buf lint` sees to it that no two RPCs share a message.
+                // `buf lint` sees to it that no two RPCs share a message, but a field may hold one.
                 let mut side = |word: &'static str, message: &str| {
-                    let (_, fields) = types.remove(&short(message)).unwrap();
+                    let (_, fields) = types[&short(message)].clone();
+                    if !linked.contains(&message) {
+                        types.remove(&short(message));
+                    }
                     fields.into_iter().map(move |field| format!("{word} {field}"))
                 };
                 let gives = if rpc.server_streaming() { "streams" } else { "gives" };

@@ -4,16 +4,11 @@ mod commands;
 mod contracts;
 mod settings;
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-};
+use std::{env, fs};
+
+use crate::docs;
 
 const REWRITE: &str = "UPDATE_REFERENCE=1 cargo test --workspace --test offline reference";
-
-fn docs() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs")
-}
 
 /// Fails if a page is not this text, or with `UPDATE_REFERENCE` makes it so.
 #[track_caller]
