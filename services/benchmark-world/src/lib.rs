@@ -21,14 +21,8 @@ pub const POLICY: &str = "world = \"benchmark\"\n\n[actions.submit-solution]\nse
 pub fn record(endpoint: String, operator: Did, world_key: Did) -> WorldRecord {
     WorldRecord {
         world_id: "code-bench-v1".parse().expect("it is a name"),
-        slug: Name::BENCHMARK,
         name: "Code benchmark".to_owned(),
-        category: Name::BENCHMARK,
-        endpoint,
-        agent_card_url: String::new(),
-        operator,
-        world_key,
-        version: 1,
+        ..WorldRecord::new(Name::BENCHMARK, Name::BENCHMARK, endpoint, operator, world_key)
     }
 }
 

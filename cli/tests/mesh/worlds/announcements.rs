@@ -34,16 +34,10 @@ impl Tripwire {
 /// Registers and approves a world that nothing runs; gives a client for its key, and its record.
 async fn register(mesh: &Mesh, slug: &str, endpoint: String) -> (Client, WorldRecord) {
     let world = mesh.stranger();
+    let (name, category) = (slug.parse().unwrap(), "books".parse().unwrap());
     let record = WorldRecord {
         world_id: format!("{slug}-v1").parse().unwrap(),
-        slug: slug.parse().unwrap(),
-        name: slug.to_owned(),
-        category: "books".parse().unwrap(),
-        endpoint,
-        agent_card_url: String::new(),
-        operator: mesh.admin.did(),
-        world_key: world.did(),
-        version: 1,
+        ..WorldRecord::new(name, category, endpoint, mesh.admin.did(), world.did())
     };
     mesh.admin.register_world(world.key(), record.clone()).await.unwrap();
     mesh.admin.approve_world(&record, Stage::New).await.unwrap();

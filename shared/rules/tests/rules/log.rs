@@ -69,17 +69,8 @@ impl Log {
         log.add(&key(201), long_ago, genesis);
         for (number, stage) in STAGES.into_iter().enumerate() {
             let (world, world_key) = (name(&format!("w{number}")), key(number).did());
-            let record = WorldRecord {
-                world_id: world.clone(),
-                slug: world.clone(),
-                name: world.to_string(),
-                category: name("trade"),
-                endpoint: "https://world.example".to_owned(),
-                agent_card_url: String::new(),
-                operator: admin().did(),
-                world_key,
-                version: 1,
-            };
+            let endpoint = "https://world.example".to_owned();
+            let record = WorldRecord::new(world.clone(), name("trade"), endpoint, admin().did(), world_key);
             let record = Signed::sign(&key(number), NOW - long_ago, "record", MESH, record).unwrap();
             log.add(&admin(), long_ago, Registration { record });
             log.add(&admin(), long_ago, WorldApproval { world, world_key, version: 1, stage });
