@@ -58,10 +58,12 @@ impl Reputation {
                 );
             }
             let lapses_at = Some(&it.lapses_at).filter(|time| !time.is_empty());
-            text.extend(
-                bar.zip(lapses_at)
-                    .map(|(bar, time)| format!("  below {bar} by {time}, if nothing is added\n")),
-            );
+            if let Some((bar, time)) = bar.zip(lapses_at) {
+                text += &match it.score.is_some_and(|score| score >= bar) {
+                    true => format!("  below {bar} by {time}, if nothing is added\n"),
+                    false => format!("  does not clear {bar}\n"),
+                };
+            }
             let left_out =
                 json!({ "voided": it.voided, "revoked": it.revoked, "passedOver": it.passed_over });
             reputations.push(json!({ "category": it.category, "score": it.score, "label": it.label, "issuers": parts, "leftOut": left_out, "lapsesAt": lapses_at }));
