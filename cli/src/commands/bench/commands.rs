@@ -20,7 +20,7 @@ const ADMIN: &str = "admin.pem";
 const AGENT: &str = "agent.pem";
 
 /// Runs a command in a mesh's folder, and gives its report.
-async fn run(mesh: &Deployment, key: &str, arguments: &str) -> Result<Value> {
+async fn run(mesh: &Deployment, key: &str, arguments: &str) -> Result<Vec<u8>> {
     let mut command = Command::new(env::current_exe()?);
     command
         .args(arguments.split(' '))
@@ -29,12 +29,13 @@ async fn run(mesh: &Deployment, key: &str, arguments: &str) -> Result<Value> {
     let output = command
         .env_remove("TRUSTMESH_GATEWAY")
         .env_remove("TRUSTMESH_CA")
+        .env_remove("TRUSTMESH_LOG_KEY")
         .kill_on_drop(true)
         .output()
         .await?;
     let said = [output.stdout.as_slice(), &output.stderr].map(String::from_utf8_lossy).concat();
     ensure!(output.status.success(), "`trustmesh {arguments}` failed: {said}");
-    Ok(serde_json::from_slice(&output.stdout)?)
+    Ok(output.stdout)
 }
 
 pub async fn time(fleet: &Fleet, mesh: &Deployment) -> Result<Timings> {
@@ -69,7 +70,8 @@ pub async fn mirror_and_audit(mesh: &Deployment) -> Result<(Value, Value)> {
     let started = Instant::now();
     run(mesh, ADMIN, "mirror copy").await?;
     let copied = Instant::now();
-    let entries = run(mesh, ADMIN, "audit --mirror copy").await?["entries"].as_f64().unwrap_or_default();
+    let found: Value = serde_json::from_slice(&run(mesh, ADMIN, "audit --mirror copy").await?)?;
+    let entries = found["entries"].as_f64().unwrap_or_default();
     let rate = |time: std::time::Duration| json!({ "s": rounded(time.as_secs_f64()), "per_s": (entries / time.as_secs_f64()).round() });
     let rates = (rate(copied - started), rate(copied.elapsed()));
     fs::remove_dir_all(mesh.path("copy"))?;
