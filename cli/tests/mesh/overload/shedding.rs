@@ -86,7 +86,7 @@ impl Stuck {
 async fn a_line_that_has_stood_still_sheds_its_own_kind_of_call_until_it_moves() {
     let stuck = Stuck::start().await;
     let calls = stuck.fill(APPEND, 32).await;
-    // Longer than a line's patience. A slow machine only makes it longer.
+    // Longer than a burst is given. A slow machine only makes it longer.
     tokio::time::sleep(Duration::from_millis(300)).await;
     assert_shed(stuck.call(0, APPEND).await);
     stuck.call(0, TRUST).await.unwrap();
@@ -126,7 +126,7 @@ async fn a_mesh_with_a_slow_disk_sheds_decisions_and_recovers() {
         answers.iter().find_map(|answer| answer.clone().err().filter(|it| it.reason == Reason::Overloaded))
     };
     let shed = eventually("a decision is shed", &mut shed).await;
-    assert!(shed.message.contains("for over 250ms"), "it should not take a full queue: {shed}");
+    assert!(shed.message.contains("answered soon"), "it should not take a full queue: {shed}");
 
     sqlx::raw_sql("DROP TRIGGER slow ON ledger.head").execute(&mut mesh.sql().await).await.unwrap();
     answers.extend(calls.join_all().await);
