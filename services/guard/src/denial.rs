@@ -32,6 +32,7 @@ impl Denial {
             (Reason::ApprovalPending | Reason::GrantRedeemed, _) => StatusCode::CONFLICT,
             (Reason::WorldOffline, _) => StatusCode::BAD_GATEWAY,
             (Reason::PolicyInvalid, _) => StatusCode::FORBIDDEN,
+            (Reason::NotFound, _) => StatusCode::NOT_FOUND,
             (_, Code::InvalidArgument) => StatusCode::BAD_REQUEST,
             (_, Code::Unauthenticated) => StatusCode::UNAUTHORIZED,
             (_, Code::ResourceExhausted) => StatusCode::TOO_MANY_REQUESTS,
@@ -42,7 +43,7 @@ impl Denial {
 
     /// The fields that every protocol carries. `naming` is where a request id goes in this one.
     pub fn account(&self, naming: &str) -> Value {
-        let Refusal { reason, message } = &self.refusal;
+        let Refusal { reason, message, .. } = &self.refusal;
         let mut account = json!({ "reason": reason, "detail": message, "next": self.next(naming) });
         if let Some((decision, request_id)) = self.decided.as_deref() {
             account["decision"] = json!(decision.id);

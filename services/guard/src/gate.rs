@@ -16,7 +16,7 @@ use trustmesh_api::{
     admission::{Decided, Decision, Outcome, ReportRequest},
     gateway::AdmitRequest,
 };
-use trustmesh_protocol::{Did, Name, Reason, Refusal, Result, refusal, require, token};
+use trustmesh_protocol::{Did, Key, Name, Reason, Refusal, Result, refusal, require, token};
 use trustmesh_runtime::{Clock, access::Tokens, telemetry};
 use trustmesh_sdk::{Client, new_id};
 use trustmesh_world_kit::Places;
@@ -32,8 +32,7 @@ const OUTCOME_WAIT: Duration = Duration::from_secs(5);
 const REPORT_PATIENCE: Duration = Duration::from_secs(60);
 const UNANSWERED_KEPT: u64 = 100_000;
 
-/// An agent whose token is good, during one call.
-#[derive(Debug)]
+/// An agent whose token is good, during one call. It has no `Debug`, which would print the token.
 pub struct Agent {
     pub did: Did,
     token: String,
@@ -52,7 +51,6 @@ pub struct Wish {
 }
 
 /// A request that admission has let through.
-#[derive(Debug)]
 pub struct Grant {
     agent: Agent,
     action: String,
@@ -111,6 +109,11 @@ impl Gate {
         let shared = self.room.clone().try_acquire_owned();
         let shared = shared.map_err(|_| refusal!(Overloaded, "{MAX_CALLS} calls are already open"))?;
         Ok(Agent { did, token: token.to_owned(), _places: [own, shared] })
+    }
+
+    /// The world's own, which every replica holds.
+    pub fn key(&self) -> &Key {
+        self.client.key()
     }
 
     /// Keeps the rate limiter to the agents of the last few seconds.

@@ -6,6 +6,7 @@ use trustmesh_protocol::{Result, limits, refusal, require};
 
 pub const JSON: &str = "application/json";
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+pub const MCP_SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 /// Every header of the guard's own starts with this.
 const OWN: &str = "x-trustmesh-";
 pub const AGENT: HeaderName = HeaderName::from_static("x-trustmesh-agent");
@@ -46,7 +47,7 @@ pub fn screen(headers: &HeaderMap) -> Result<()> {
             ArgumentInvalid,
             "{name} could change what is called; leave it out"
         );
-        let alias = spelt != name.as_str() && spelt.starts_with("content-");
+        let alias = spelt != name.as_str() && (spelt.starts_with("content-") || spelt.starts_with("mcp-"));
         require!(!alias, ArgumentInvalid, "write the header {name} as {spelt}");
     }
     only(headers, AUTHORIZATION.as_str()).map(drop)
@@ -105,12 +106,13 @@ pub fn end_hop(headers: &mut HeaderMap) {
     }
 }
 
-/// Drops the agent's token, and its claims of where the request came from and was sent to.
-pub fn withhold(headers: &mut HeaderMap) {
+/// Drops the agent's token, its claims of where the request came from and was sent to, and its own `credentials`.
+pub fn withhold(headers: &mut HeaderMap, credentials: &HeaderMap) {
     let withheld = |name: &&HeaderName| {
         let spelt = spelling(name);
         matches!(&*spelt, "authorization" | "expect" | "forwarded" | "host" | "idempotency-key" | "x-real-ip")
             || spelt.starts_with("x-forwarded-")
+            || credentials.keys().any(|credential| spelling(credential) == spelt)
     };
     for name in headers.keys().filter(withheld).cloned().collect::<Vec<_>>() {
         headers.remove(name);

@@ -14,6 +14,9 @@ use serde::{
 use serde_json::{Map, Number, Value, value::RawValue};
 use trustmesh_protocol::{Refusal, Result, limits, refusal, require};
 
+/// Express and PHP drop, with no error, the fields past this many. A limited one would then take its default.
+const MAX_FIELDS: usize = 1000;
+
 /// The members of a JSON object, in order, each as it was written.
 pub type Members<'a> = Vec<(String, &'a RawValue)>;
 
@@ -86,6 +89,7 @@ fn repeated(first: &str, second: &str) -> Refusal {
 /// The fields of a query or a form. Only the keys in `lists` become arrays.
 pub fn fields(text: &str, lists: &[String]) -> Result<Vec<(String, Value)>> {
     require!(!text.contains(';'), ArgumentInvalid, "some servers split fields at `;`; write it as %3B");
+    limits::at_most("fields in a query or a form", text.split('&').count(), MAX_FIELDS)?;
     let (mut single, mut listed) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for field in text.replace('+', " ").split('&').filter(|field| !field.is_empty()) {
         let (name, value) = field.split_once('=').unwrap_or((field, ""));
@@ -110,6 +114,12 @@ pub fn decode(text: &str) -> Result<Cow<'_, str>> {
 pub fn scalar(text: &str) -> Value {
     let plain = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'));
     if plain && text.parse::<Number>().is_ok() { number(text) } else { text.into() }
+}
+
+/// A value from a path. That names something, and release 1.10 is not 1.1, so a number has only one spelling here.
+pub fn segment(text: &str) -> Value {
+    let shortest = |value: &Value| value.as_f64().is_some_and(|number| (number + 0.0).to_string() == text);
+    Some(scalar(text)).filter(shortest).unwrap_or_else(|| text.into())
 }
 
 /// A literal that a double would round stays text, so a limit never passes it and its digest has every digit.

@@ -113,12 +113,17 @@ impl Routes {
         for (name, value) in body.map_or(Ok(Vec::new()), |body| read_body(route, *kind, headers, body))? {
             let misplaced = route.query.iter().any(|it| params::outline(it) == params::outline(&name));
             require!(!misplaced, ArgumentInvalid, "this operation takes {name:?} in its query, not its body");
-            let as_in_path = value.as_str().map_or_else(|| value.clone(), params::scalar);
+            let as_in_path = value.as_str().map_or_else(|| value.clone(), params::segment);
             if in_path.get(&name) != Some(&as_in_path) {
                 params.add(name, value)?;
             }
         }
-        let hidden = body.is_none() && (*kind != BodyKind::None || headers::announce_body(headers));
+        let announced = body.is_none() && headers::announce_body(headers);
+        if announced {
+            // An unseen form could carry `_method`.
+            require_kind(*kind, headers)?;
+        }
+        let hidden = announced || (body.is_none() && *kind != BodyKind::None);
         Ok(Wish {
             action: route.action.clone(),
             params: params.values,
@@ -139,9 +144,16 @@ impl Routes {
         let agree = [paths.exact.at(path), paths.lenient.at(&lenient)]
             .iter()
             .all(|other| other.as_ref().ok().is_none_or(|other| other.value == found.value));
+        // To Rails and others, `/invoices/export.json` is `/invoices/export` in a format, and no `/invoices/{id}`.
+        let bare = lenient.rsplit_once('.').filter(|(_, format)| !format.contains('/'));
+        let bare = bare.and_then(|(bare, _)| paths.lenient.at(bare).ok());
+        let agree = agree && bare.is_none_or(|other| other.params.len() >= found.params.len());
         require!(agree, ArgumentInvalid, "the path {path:?} could be taken for another operation's");
         let mut params = Params::default();
-        found.params.iter().try_for_each(|(name, text)| params.add(name.to_owned(), params::scalar(text)))?;
+        found
+            .params
+            .iter()
+            .try_for_each(|(name, text)| params.add(name.to_owned(), params::segment(text)))?;
         Ok((&self.all[*found.value], params))
     }
 }
@@ -167,28 +179,35 @@ fn decode_path(path: &str) -> Result<String> {
     Ok(segments.collect::<Result<Vec<_>>>()?.join("/"))
 }
 
+fn require_kind(kind: BodyKind, headers: &HeaderMap) -> Result<()> {
+    match kind {
+        BodyKind::Json => headers::require_content(headers, headers::JSON),
+        BodyKind::Form => headers::require_content(headers, "application/x-www-form-urlencoded"),
+        BodyKind::None | BodyKind::Opaque => Ok(()),
+    }
+}
+
 fn read_body(
     route: &Route,
     kind: BodyKind,
     headers: &HeaderMap,
     body: &[u8],
 ) -> Result<Vec<(String, Value)>> {
+    if body.is_empty() {
+        return Ok(Vec::new());
+    }
+    require_kind(kind, headers)?;
     match kind {
-        _ if body.is_empty() => Ok(Vec::new()),
         BodyKind::None => Err(refusal!(ArgumentInvalid, "this operation takes no body")),
         BodyKind::Opaque => Ok(vec![(BODY.to_owned(), format!("sha256:{}", Digest::of([body])).into())]),
         BodyKind::Form => {
-            headers::require_content(headers, "application/x-www-form-urlencoded")?;
             let text =
                 str::from_utf8(body).map_err(|error| refusal!(ArgumentInvalid, "the body: {error}"))?;
             params::fields(text, &route.lists)
         }
-        BodyKind::Json => {
-            headers::require_content(headers, headers::JSON)?;
-            Ok(match params::value(params::document(body)?)? {
-                Value::Object(members) => members.into_iter().collect(),
-                other => vec![(BODY.to_owned(), other)],
-            })
-        }
+        BodyKind::Json => Ok(match params::value(params::document(body)?)? {
+            Value::Object(members) => members.into_iter().collect(),
+            other => vec![(BODY.to_owned(), other)],
+        }),
     }
 }

@@ -1,8 +1,9 @@
 //! `guard.toml`: where the guard stands, and which calls are which actions.
 
-use std::{collections::BTreeMap, fs, num::NonZeroU32, path::Path};
+use std::{collections::BTreeMap, env, fs, num::NonZeroU32, path::Path};
 
 use anyhow::Context;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use trustmesh_protocol::{Duration, Result, limits, require, toml_file};
 
@@ -136,6 +137,19 @@ impl Settings {
             limits::identifier("action", action).map_err(|it| it.about(format_args!("{name:?}")))?;
         }
         Routes::new(&self.routes).map(drop)
+    }
+
+    /// The headers of `headers_from_env`, with their values.
+    pub fn credentials(&self) -> anyhow::Result<HeaderMap> {
+        let credentials = self.headers_from_env.iter().map(|(name, variable)| {
+            let value = env::var(variable).ok().and_then(|value| HeaderValue::try_from(value.trim()).ok());
+            let mut value = value
+                .with_context(|| format!("`headers_from_env`: set {variable} to the value of {name}"))?;
+            value.set_sensitive(true);
+            let name = HeaderName::try_from(name).with_context(|| format!("`headers_from_env`: {name:?}"))?;
+            Ok((name, value))
+        });
+        credentials.collect()
     }
 
     /// Whether the guard itself carries calls to the upstream, and so sees how they end.

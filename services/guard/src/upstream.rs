@@ -1,10 +1,9 @@
 //! The server behind the guard.
 
-use std::{env, error::Error, sync::Arc, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
-use anyhow::Context;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Uri};
+use http::{HeaderMap, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
@@ -57,14 +56,6 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let address = Address::parse(settings.upstream.as_deref().unwrap_or_default())?;
-        let credentials = settings.headers_from_env.iter().map(|(name, variable)| {
-            let value = env::var(variable).ok().and_then(|value| HeaderValue::try_from(value.trim()).ok());
-            let mut value = value
-                .with_context(|| format!("`headers_from_env`: set {variable} to the value of {name}"))?;
-            value.set_sensitive(true);
-            let name = HeaderName::try_from(name).with_context(|| format!("`headers_from_env`: {name:?}"))?;
-            Ok((name, value))
-        });
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let tls =
             rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
@@ -82,7 +73,7 @@ impl Upstream {
             timeout: settings
                 .timeout
                 .map_or(DEFAULT_TIMEOUT, |it| Duration::from_millis(it.millis().unsigned_abs())),
-            credentials: credentials.collect::<anyhow::Result<_>>()?,
+            credentials: settings.credentials()?,
             client: Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
                 .pool_idle_timeout(IDLE_TIMEOUT)
@@ -97,7 +88,7 @@ impl Upstream {
         let uri = format!("{}{}", self.address.origin, head.uri).parse();
         *request.uri_mut() = uri.map_err(|error| refusal!(ArgumentInvalid, "the URL: {error}"))?;
         (*request.method_mut(), *request.headers_mut()) = (head.method, head.headers);
-        headers::withhold(request.headers_mut());
+        headers::withhold(request.headers_mut(), &self.credentials);
         request.headers_mut().extend(self.credentials.clone());
         request.headers_mut().extend(own);
         telemetry::inject(request.headers_mut());

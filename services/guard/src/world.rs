@@ -10,9 +10,14 @@ use trustmesh_api::world::{
     *,
 };
 use trustmesh_protocol::refusal;
-use trustmesh_runtime::{Answer, Caller, Connection, Process, Stream, access::Door, rpcs};
+use trustmesh_runtime::{
+    Answer, Caller, Connection, Process, Stream,
+    access::{Door, HEALTH},
+    rpcs,
+};
 use trustmesh_world_kit::GatewayDoor;
 
+const EXT_AUTHZ: &str = "/envoy.service.auth.v3.Authorization/";
 const HOW: &str = "call this world's API itself, with a token from `trustmesh token --world`";
 
 /// Keeps `WorldService` to the gateway. Each front checks the agent's token itself, to refuse in its own protocol.
@@ -24,6 +29,12 @@ impl Door for Doors {
             true => self.0.admit(path, headers, connection),
             false => Ok(Caller(None)),
         }
+    }
+
+    /// A proxy that asks passes on the agent's `Content-Type`, and would take gRPC's way of refusing for an allow.
+    fn has_rpcs_at(&self, path: &str) -> bool {
+        path.trim_start_matches('/').starts_with(SERVICE_NAME)
+            || [HEALTH, EXT_AUTHZ].iter().any(|service| path.starts_with(service))
     }
 }
 

@@ -40,6 +40,11 @@ pub const INNER_RPCS: &[(&str, &[Service])] = {
 pub trait Door: Send + Sync + 'static {
     /// The caller, or the status that turns it away.
     fn admit(&self, path: &str, headers: &HeaderMap, connection: &Connection) -> Result<Caller, Status>;
+
+    /// Whether a call to this path may be gRPC, and so be refused with HTTP status 200.
+    fn has_rpcs_at(&self, _path: &str) -> bool {
+        true
+    }
 }
 
 /// The door of an inner service: the caller's certificate, against [`INNER_RPCS`].

@@ -39,10 +39,9 @@ pub(crate) fn wrap(routes: Router, door: Arc<dyn Door>) -> Router {
 }
 
 async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -> Response {
-    let is_grpc = request
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+    let content_type = request.headers().get(header::CONTENT_TYPE);
+    let is_grpc = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
+        && guards.door.has_rpcs_at(request.uri().path());
     // First, so that every refusal below is on the trace.
     let call = telemetry::Call::begin(&request);
     let response = call.run(guarded(&guards, request, next)).await;

@@ -25,6 +25,7 @@ pub const HEADS: Cases = &[
     ("GET /invoices/%c0%ae", &[], "", "UTF-8"),
     ("GET //invoices/7", &[], "", "empty segment"),
     ("GET /invoices/EXPORT", &[], "", "another operation"),
+    ("GET /invoices/export.json", &[], "", "another operation"),
     ("GET /invoices/%65xport", &[], "", "another operation"),
     ("GET /invoices/7?a=1&a=2", &[], "", "twice"),
     ("GET /invoices/7?a=1&%61=2", &[], "", "twice"),
@@ -42,6 +43,7 @@ pub const HEADS: Cases = &[
     ("GET /invoices/7", &[("x-original-url", "/admin")], "", "what is called"),
     ("GET /invoices/7", &[("X-Trustmesh-Agent", "did:key:other")], "", "only the guard"),
     ("GET /invoices/7", &[("x-trustmesh-decision", "0")], "", "only the guard"),
+    ("POST /payments", &[FORM], "_method=DELETE", "Content-Type"),
     ("POST /payments?amount=1", &[JSON], "{}", "in its query"),
     ("POST /payments?amount=1", &[JSON], r#"{"amount":999}"#, "in its query"),
 ];
@@ -52,6 +54,7 @@ const OTHERS: Cases = &[
     ("GET /invoices/7", &[("authorization", "Bearer other")], "", "once"),
     ("GET /invoices/7", &[JSON], SMALL, "no body"),
     ("PUT /invoices/7", &[JSON], r#"{"id":8}"#, "twice"),
+    ("PUT /invoices/1.1", &[JSON], r#"{"id":"1.10"}"#, "twice"),
     ("POST /payments?note=a", &[JSON], r#"{"amount":1,"Note":"b"}"#, "not its body"),
     ("POST /payments", &[JSON], r#"{"amount":1,"amount":999}"#, "twice"),
     ("POST /payments", &[JSON], r#"{"amount":1,"\u0061mount":999}"#, "twice"),
@@ -94,6 +97,8 @@ async fn a_request_that_could_be_read_two_ways_goes_nowhere_and_costs_nothing() 
     for body in [format!("{}{}", "[".repeat(5000), "]".repeat(5000)), " ".repeat((512 << 10) + 1)] {
         agent.send("POST /payments", &[JSON], &body).await.refused(413, "LIMIT_EXCEEDED");
     }
+    let last_of_many = format!("{}amount=1", "&".repeat(1000));
+    agent.send("POST /forms", &[FORM], &last_of_many).await.refused(413, "LIMIT_EXCEEDED");
     assert_eq!((shop.upstream.count(), bank::log_size(&shop.mesh).await), (0, log_size));
 
     // Each is at most 100 to one parser, and not to another.
@@ -115,7 +120,9 @@ async fn the_upstream_gets_the_same_bytes_and_the_agents_name_but_not_its_token(
     let shop = Shop::open().await;
     shop.apply(&shop.full_policy()).await;
     let upstream = format!("upstream = 'http://{}/v1/'", shop.upstream.address);
-    let settings = format!("{upstream}\nheaders_from_env.Authorization = 'SHOP_SECRET'\n{ROUTES}");
+    let settings = format!(
+        "{upstream}\nheaders_from_env = {{ Authorization = 'SHOP_SECRET', X-Tenant = 'SHOP_SECRET' }}\n{ROUTES}"
+    );
     shop.configure(&format!("\u{feff}{}", settings.replace('\n', "\r\n\r\n").replace("PUT", "put")));
     let guard = shop.guard().await;
     let agent = shop.agent(guard.address).await;
@@ -126,6 +133,7 @@ async fn the_upstream_gets_the_same_bytes_and_the_agents_name_but_not_its_token(
         ("x_forwarded_for", "10.0.0.1"),
         ("proxy-authorization", &agent.token),
         ("upgrade", "websocket"),
+        ("x_tenant", "another"),
     ];
     for (line, kind, body) in [
         ("GET /invoices/a%40b.c?tag=x&tag=y&f%5Ba%5D=1&f%5Bb%5D=2&q=%C3%A9+e", JSON, ""),
@@ -148,6 +156,24 @@ async fn the_upstream_gets_the_same_bytes_and_the_agents_name_but_not_its_token(
         assert!(hostile.iter().all(|(name, _)| !got.headers().contains_key(*name)), "{got:?}");
         assert!(got.headers().values().all(|value| !value.to_str().unwrap().contains(&agent.token)));
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_approval_for_one_path_is_none_for_another_that_reads_as_the_same_number() {
+    let shop = Shop::open().await;
+    shop.apply(&shop.full_policy()).await;
+    let route = "routes.'DELETE /releases/{version}'.action = 'wire'";
+    shop.configure(&format!("upstream = 'http://{}'\n{route}", shop.upstream.address));
+    let guard = shop.guard().await;
+    for (approved, other) in [("1.1", "1.10"), ("0", "-0")] {
+        let agent = shop.agent(guard.address).await;
+        let delete = async |version| {
+            agent.send(&format!("DELETE /releases/{version}"), &[("idempotency-key", "a")], "").await
+        };
+        shop.approve(&delete(approved).await.refused(409, "APPROVAL_PENDING"));
+        delete(other).await.refused(422, "GRANT_MISMATCH");
+    }
+    assert_eq!(shop.upstream.count(), 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

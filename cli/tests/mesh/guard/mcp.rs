@@ -24,6 +24,10 @@ fn call(id: u32, tool: &str, arguments: Value) -> String {
     request(id, "tools/call", json!({ "name": tool, "arguments": arguments }))
 }
 
+fn listen(notifications: Value) -> String {
+    request(1, "subscriptions/listen", json!({ "notifications": notifications }))
+}
+
 async fn post(agent: &Agent, message: &str) -> Value {
     agent.send("POST /mcp", &[JSON], message).await.json()
 }
@@ -42,11 +46,12 @@ async fn the_handshake_passes_and_nothing_unmapped_or_ambiguous_does() {
         &request(2, "tools/list", Value::Null),
         r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#,
         r#"{"jsonrpc":"2.0","id":1,"result":{}}"#,
+        &listen(json!({ "toolsListChanged": true, "resourceSubscriptions": [] })),
     ];
     for message in passing {
-        agent.send("POST /mcp", &[JSON, ("mcp-session-id", "s")], message).await.ok();
+        agent.send("POST /mcp", &[JSON], message).await.ok();
         let got = shop.upstream.last();
-        assert!(got.body() == message && got.headers()["mcp-session-id"] == "s");
+        assert_eq!(got.body(), message);
         assert!(!got.headers().contains_key("authorization"));
     }
     agent.get("/mcp").await.ok();
@@ -66,6 +71,8 @@ async fn the_handshake_passes_and_nothing_unmapped_or_ambiguous_does() {
         (pay.replace("\"id\":1,", ""), invalid),
         (pay.replace("tools/call", "Tools/Call"), unknown),
         (call(1, "Pay", json!({})), unknown),
+        (listen(json!({ "resourceSubscriptions": ["file:///payroll"] })), unknown),
+        (listen(json!({ "taskIds": ["1"] })), unknown),
         (request(1, "prompts/get", json!({ "name": "x" })), unknown),
     ] {
         assert_eq!(refusal(&post(&agent, &message).await)["reason"], reason, "{message}");
@@ -78,7 +85,31 @@ async fn the_handshake_passes_and_nothing_unmapped_or_ambiguous_does() {
     }
     let stranger = Agent { token: "none".to_owned(), ..agent.clone() };
     stranger.send("POST /mcp", &[JSON], passing[0]).await.refused(401, "UNAUTHENTICATED");
-    assert_eq!((shop.upstream.count(), bank::log_size(&shop.mesh).await), (6, log_size));
+    assert_eq!((shop.upstream.count(), bank::log_size(&shop.mesh).await), (7, log_size));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_session_serves_only_the_agent_that_opened_it_through_any_replica() {
+    let (shop, guard, agent) = guarded().await;
+    let initialize = request(1, "initialize", json!({}));
+    let opened = agent.send("POST /mcp", &[JSON, ("x-test", "session")], &initialize).await.ok();
+    let (session, pay) =
+        (opened.headers["mcp-session-id"].to_str().unwrap(), call(2, "pay", json!({ "amount": 1 })));
+    let (replica, other) = (shop.guard().await, shop.agent(guard.address).await);
+    let agent = Agent { at: replica.address, ..agent };
+    let next = session.replace("s.1.", "s.2.");
+
+    let answer = r#"{"jsonrpc":"2.0","id":1,"result":{"action":"accept"}}"#;
+    for (line, body) in [("GET /mcp", ""), ("POST /mcp", &pay), ("POST /mcp", answer), ("DELETE /mcp", "")] {
+        let calls = shop.upstream.count();
+        for (who, id) in [(&other, session), (&other, "s.1"), (&agent, &next)] {
+            who.send(line, &[JSON, ("mcp-session-id", id)], body).await.refused(404, "NOT_FOUND");
+        }
+        other.send(line, &[JSON, ("mcp_session_id", "s.1")], body).await.refused(400, "ARGUMENT_INVALID");
+        agent.send(line, &[JSON, ("mcp-session-id", session)], body).await.ok();
+        assert_eq!(shop.upstream.last().headers()["mcp-session-id"], "s.1");
+        assert_eq!(shop.upstream.count(), calls + 1);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -6,6 +6,10 @@ use super::{
     shop::*,
 };
 
+/// The server's own stack refuses this version, before the guard sees the request.
+const AS_IF_GRPC: &[(&str, &str)] =
+    &[("content-type", "application/grpc"), ("x-trustmesh-protocol-version", "99.0")];
+
 async fn behind(proxy: &str, sends_body: bool) {
     let mut shop = Shop::open().await;
     let modest = "[actions]\nread.severity = 'low'\npay.severity = 'low'".to_owned();
@@ -33,6 +37,7 @@ async fn behind(proxy: &str, sends_body: bool) {
         .get("/invoices/7")
         .await
         .refused(401, "UNAUTHENTICATED");
+    assert!(agent.send("DELETE /admin", AS_IF_GRPC, "").await.status >= 400);
     if sends_body {
         agent.send("POST /payments", &[JSON], r#"{"amount":101}"#).await.refused(403, "PARAMETER_OVER_LIMIT");
     }
@@ -58,6 +63,22 @@ async fn behind(proxy: &str, sends_body: bool) {
     guard.process.kill();
     assert!(agent.get("/invoices/7").await.status >= 500);
     assert_eq!(shop.upstream.count(), calls);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_proxy_that_asks_is_never_refused_with_a_status_that_allows() {
+    let shop = Shop::open().await;
+    for front in ["forward-auth", "envoy"] {
+        shop.configure(&format!("front = '{front}'\n{ROUTES}"));
+        let guard = shop.guard().await;
+        let agent = shop.agent(guard.address).await;
+        for (line, headers) in
+            [("GET /", AS_IF_GRPC), ("POST /.guard", AS_IF_GRPC), ("GET /", &AS_IF_GRPC[..1])]
+        {
+            let answer = agent.send(line, headers, "").await;
+            assert!(answer.status >= 400, "{front} {line} {headers:?}: {answer:?}");
+        }
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

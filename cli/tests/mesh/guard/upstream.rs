@@ -58,6 +58,7 @@ async fn answer(State(upstream): State<Arc<Upstream>>, request: Request) -> Resp
     match &*test {
         "hold" => released.await,
         "hang-up" => std::panic::resume_unwind(Box::new(())),
+        "session" => return ([("mcp-session-id", format!("s.{nth}"))], axum::Json(result)).into_response(),
         "large" => return vec![b'x'; 2 << 20].into_response(),
         "break-off" => {
             let broken = stream::once(released).map(|()| Err(std::io::ErrorKind::BrokenPipe));

@@ -1,9 +1,8 @@
 //! Actions from the tools that an MCP server lists.
 
-use std::{collections::HashMap, env, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, Error, Result};
-use http::HeaderValue;
+use anyhow::{Error, Result};
 use rmcp::{
     ClientLifecycleMode, ClientServiceExt,
     model::{ProtocolVersion, Tool},
@@ -17,14 +16,8 @@ use super::Draft;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn add_tools(draft: &mut Draft) -> Result<()> {
-    let mut headers = HashMap::new();
-    for (header, variable) in &draft.settings.headers_from_env {
-        let value = env::var(variable).ok().and_then(|value| HeaderValue::try_from(value).ok());
-        let mut value =
-            value.with_context(|| format!("the variable {variable} holds no value for {header}"))?;
-        value.set_sensitive(true);
-        headers.insert(header.parse()?, value);
-    }
+    let credentials = draft.settings.credentials()?;
+    let headers = credentials.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
     let url = draft.settings.upstream.clone().unwrap_or_default();
     let config = StreamableHttpClientTransportConfig::with_uri(&*url).custom_headers(headers);
     let listed = tokio::time::timeout(PATIENCE, list(config)).await.unwrap_or_else(|late| Err(late.into()));

@@ -21,12 +21,11 @@ const REQUEST_ID_META: &str = "trustmesh/request-id";
 pub const REQUEST_ID_ARGUMENT: &str = "trustmesh_request_id";
 
 /// The handshake, the listings, and following up a call that was allowed.
-const PASSING: [&str; 13] = [
+const PASSING: [&str; 12] = [
     "initialize",
     "server/discover",
     "ping",
     "logging/setLevel",
-    "subscriptions/listen",
     "tools/list",
     "prompts/list",
     "resources/list",
@@ -36,6 +35,8 @@ const PASSING: [&str; 13] = [
     "tasks/update",
     "tasks/cancel",
 ];
+/// What `subscriptions/listen` may ask for undecided. Anything else, such as a resource, is more than a listing.
+const LISTING_CHANGES: [&str; 3] = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
 /// Any other key is refused, since a server that ignores letter case would read `Method` or `Arguments`.
 const MESSAGE_KEYS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 const TOOL_CALL_KEYS: [&str; 6] = ["name", "arguments", "_meta", "task", "inputResponses", "requestState"];
@@ -75,7 +76,7 @@ impl<'a> Message<'a> {
         require_echo(headers, "mcp-method", self.method.as_deref())?;
         let Some(method) = self.method.as_deref() else { return Ok(None) };
         let mapped = settings.methods.get(method);
-        if mapped.is_none() && (PASSING.contains(&method) || method.starts_with("notifications/")) {
+        if mapped.is_none() && self.passes(method)? {
             return Ok(None);
         }
         let mut params = object(self.members.get("params").copied())?;
@@ -100,6 +101,18 @@ impl<'a> Message<'a> {
         request_id.iter().try_for_each(|id| limits::identifier(REQUEST_ID_META, id))?;
         let params = Params::of(arguments)?.values;
         Ok(Some((Wish { action: action.clone(), params, request_id, body_unread: false }, rewritten)))
+    }
+
+    fn passes(&self, method: &str) -> Result<bool> {
+        if method != "subscriptions/listen" {
+            return Ok(PASSING.contains(&method) || method.starts_with("notifications/"));
+        }
+        let params = object(self.members.get("params").copied())?;
+        require_known(&params, &["notifications", "_meta"])?;
+        let wanted = object(params.get("notifications").copied())?;
+        Ok(wanted
+            .iter()
+            .all(|(kind, it)| LISTING_CHANGES.contains(&&**kind) || matches!(it.get(), "null" | "[]")))
     }
 
     /// This call with other arguments. Every value keeps its spelling.

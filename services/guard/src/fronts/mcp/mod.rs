@@ -2,6 +2,7 @@
 
 mod answer;
 mod message;
+mod session;
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use bytes::Bytes;
 use http::{Method, header};
 use trustmesh_protocol::{Result, refusal, require};
 
-use self::message::Message;
+use self::{message::Message, session::Sessions};
 use crate::{denial::Denial, gate::Agent, headers, proxy::Proxy, reply::Reply};
 
 pub async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Response {
@@ -24,6 +25,18 @@ async fn call(proxy: Arc<Proxy>, request: Request) -> Result<Response, Denial> {
     let agent = proxy.guard.gate.identify(request.headers())?;
     let mut request = proxy.guard.receive(request).await?;
     headers::screen(request.headers())?;
+    let sessions = Sessions { key: proxy.guard.gate.key().clone(), agent: agent.did };
+    sessions.open(request.headers_mut())?;
+    let mut response = exchange(proxy, agent, request).await?;
+    sessions.seal(response.headers_mut());
+    Ok(response)
+}
+
+async fn exchange(
+    proxy: Arc<Proxy>,
+    agent: Agent,
+    mut request: http::Request<Bytes>,
+) -> Result<Response, Denial> {
     let (path, target) = (&proxy.upstream.address.path, request.uri().path_and_query());
     let target = target.filter(|target| target.as_str() == path);
     let target = target.ok_or_else(|| refusal!(ActionUnknown, "MCP is served at {path}, with no query"))?;
