@@ -45,6 +45,15 @@ impl Report {
     }
 }
 
+/// A refusal for programs, with the logged decision that it comes from, if there is one.
+pub fn describe(refusal: &Refusal) -> Value {
+    let mut json = json!(refusal);
+    if let Some(decision) = &refusal.decision {
+        (json["decision"], json["decisionId"]) = (json!(decision.index), json!(decision.id));
+    }
+    json
+}
+
 /// Prints an answer. A [`Refusal`] exits with 1, and any other error, a wrong call or an unreadable path, with 2.
 pub fn finish(answer: anyhow::Result<Report>, as_json: bool) -> ExitCode {
     let (report, status) = match answer {
@@ -54,8 +63,7 @@ pub fn finish(answer: anyhow::Result<Report>, as_json: bool) -> ExitCode {
         }
         Err(error) => {
             let refusal = error.downcast_ref::<Refusal>();
-            let json =
-                refusal.map_or_else(|| json!({ "error": format!("{error:#}") }), |refusal| json!(refusal));
+            let json = refusal.map_or_else(|| json!({ "error": format!("{error:#}") }), describe);
             if !as_json {
                 eprintln!("trustmesh: {}", inert(&format!("{error:#}")));
             }

@@ -131,9 +131,17 @@ def test_a_worlds_refusal_is_no_denial_and_cannot_cite_anothers_decision(agent: 
     with pytest.raises(Refusal, match="sold out") as caught:
         agent.act("shop", "say", {"refuse": "sold out"})
     assert type(caught.value) is Refusal
-    with pytest.raises(Denied) as denied:
-        agent.act("shop", "say", {"refuse": "no (decision 999999999999)"})
-    assert denied.value.decision is None and agent.log_size < 999999999999
+    with pytest.raises(Refusal) as caught:
+        agent.act("shop", "say", {"refuse": "no (decision 1)"})
+    assert type(caught.value) is Refusal
+
+
+def test_a_denial_cites_its_decision(agent: Client) -> None:
+    with pytest.raises(Denied) as caught:
+        agent.act("shop", "plan")
+    denied = caught.value
+    assert denied.decision and denied.message.endswith(f"(decision {denied.decision_index})")
+    assert parse_json(denied.decision.document)["id"] == denied.decision_id
 
 
 def test_a_waiting_action_goes_ahead_on_a_yes(agent: Client, connect: Connect, shop: Shop) -> None:

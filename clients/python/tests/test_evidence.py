@@ -25,6 +25,17 @@ def test_an_issued_receipt_counts_at_once_and_verifies_offline(connect: Connect,
     assert verified.logged and (verified.logged.index, verified.warnings) == (issued.index, [])
 
 
+def test_a_reserved_key_verifies_as_any_other_and_is_not_logged(connect: Connect, mesh: Mesh) -> None:
+    key, metadata = mesh.issuer("review"), {"a": {"$serde_json::private::RawValue": 1}}
+    issuer, attestation = connect(key), Attestation(Key.generate().did, "review", "success", 1)
+    fields = parse_json(issuer.issue(attestation).receipt.document)
+    del fields["signature"]
+    verified = verify_receipt(sign_document(key, {**fields, "metadata": metadata}))
+    assert parse_json(verified.receipt.document)["metadata"] == metadata
+    with refused("JSON_INVALID", "reserved"):
+        issuer.issue(replace(attestation, metadata=metadata))
+
+
 def test_a_receipt_that_expires_is_evidence_for_trust_only(connect: Connect, mesh: Mesh) -> None:
     issuer, subject = connect(mesh.issuer("uptime")), Key.generate().did
     end = datetime.now(timezone(timedelta(hours=-7))) + timedelta(minutes=10)

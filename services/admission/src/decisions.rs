@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use trustmesh_api::admission;
 use trustmesh_protocol::{
-    Did, Digest, Entry, Logged, Name, Reason, Refusal, Result, Signed, Timestamp,
+    Citation, Did, Digest, Entry, Logged, Name, Reason, Refusal, Result, Signed, Timestamp,
     documents::{Decision, Request, Verdict},
     refusal,
 };
@@ -84,6 +84,7 @@ impl Decided {
     /// Adds where to find this decision.
     pub fn cite(&self, refusal: Refusal) -> Refusal {
         Refusal::new(refusal.reason, format!("{} (decision {})", refusal.message, self.index))
+            .citing(Some(Citation { index: self.index, id: self.id.clone() }))
     }
 
     pub fn message(&self) -> admission::Decision {

@@ -70,7 +70,7 @@ impl Brought {
             let first = self.warnings.iter().find(|warning| warning.reason == reason.as_str());
             message.extend(first.map(|warning| format!("; warning {reason}: {}", warning.message)));
         }
-        Refusal::new(denial.reason, message)
+        denial.reworded(message)
     }
 }
 

@@ -125,7 +125,8 @@ impl Route {
     }
 
     pub fn refusal(&self, status: &Status) -> Refusal {
-        let refusal = status::refusal(status).about(format_args!("the world {}", self.slug));
+        // A world words its own refusals, and could cite any entry.
+        let refusal = status::refusal(status).citing(None).about(format_args!("the world {}", self.slug));
         // It is the gateway's token that the world has refused, so the agent's logging in again would not help.
         if refusal.reason == Reason::Unauthenticated {
             refusal.because(Reason::WorldOffline)

@@ -9,7 +9,9 @@ use trustmesh_api::{
     ledger::{feed_service_server::FeedService, ledger_service_server::LedgerService, *},
     optional_field,
 };
-use trustmesh_protocol::{self as protocol, Name, Result, Topic, Verified, limits, merkle, refusal, require};
+use trustmesh_protocol::{
+    self as protocol, Name, Result, Topic, Verified, json, limits, merkle, refusal, require,
+};
 use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
 
 use crate::{
@@ -74,6 +76,9 @@ impl Ledger {
                 PermissionDenied,
                 "the document is signed by {issuer}, and only that key may log it"
             );
+            // No disclosure could hold such a receipt, so its subject could never show a whole record again.
+            // Only here, since a log may have one already, and must still be read, audited and restored.
+            json::refuse_reserved_keys(json::decode(entry.bytes())?)?;
             Ok(vec![entry])
         });
         let mut results: Vec<Appended> =

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Display, str::FromStr};
 
 use trustmesh_protocol::{
-    Duration, Logged, Reason, Refusal, Result, Score, Timestamp,
+    Citation, Duration, Logged, Reason, Refusal, Result, Score, Timestamp,
     documents::{MAX_WINDOW, TrustFacts},
     json, limits, require,
 };
@@ -36,13 +36,16 @@ pub fn params(raw: &[u8]) -> Result<String> {
 
 impl From<Refusal> for reason::Refusal {
     fn from(refusal: Refusal) -> Self {
-        Self { reason: refusal.reason.to_string(), message: refusal.message }
+        let (decision_index, decision_id) = refusal.decision.map(|it| (it.index, it.id)).unzip();
+        let (reason, decision_id) = (refusal.reason.to_string(), decision_id.unwrap_or_default());
+        Self { reason, message: refusal.message, decision_index, decision_id }
     }
 }
 
 impl From<reason::Refusal> for Refusal {
     fn from(refusal: reason::Refusal) -> Self {
-        Self::new(refusal.reason.parse().unwrap_or(Reason::Unspecified), refusal.message)
+        let decision = refusal.decision_index.map(|index| Citation { index, id: refusal.decision_id });
+        Self::new(refusal.reason.parse().unwrap_or(Reason::Unspecified), refusal.message).citing(decision)
     }
 }
 

@@ -4,10 +4,13 @@ use std::{collections::HashMap, error::Error, time::Duration};
 
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
-use trustmesh_protocol::{Reason, Refusal};
+use trustmesh_protocol::{Citation, Reason, Refusal};
 
 /// The `domain` of every `ErrorInfo`.
 pub const DOMAIN: &str = "trustmesh";
+/// The keys of its `metadata` that cite a logged decision.
+const DECISION_INDEX: &str = "decisionIndex";
+const DECISION_ID: &str = "decisionId";
 /// How long a call that was shed is asked to stay away.
 const OVERLOAD_DELAY: Duration = Duration::from_millis(100);
 
@@ -18,7 +21,11 @@ pub fn of(refusal: &Refusal) -> Status {
 
 /// The same, with a `google.rpc.RetryInfo` if there is a delay.
 pub fn with_retry_delay(refusal: &Refusal, delay: Option<Duration>) -> Status {
-    let mut details = ErrorDetails::with_error_info(refusal.reason.as_str(), DOMAIN, HashMap::new());
+    let cited = refusal.decision.iter().flat_map(|decision| {
+        [(DECISION_INDEX.into(), decision.index.to_string()), (DECISION_ID.into(), decision.id.clone())]
+    });
+    let mut details =
+        ErrorDetails::with_error_info(refusal.reason.as_str(), DOMAIN, HashMap::from_iter(cited));
     if delay.is_some() {
         details.set_retry_info(delay);
     }
@@ -32,8 +39,10 @@ pub fn retry_delay(status: &Status) -> Option<Duration> {
 
 /// The refusal in a status. One from the transport, or from a server that is not ours, gets the nearest reason.
 pub fn refusal(status: &Status) -> Refusal {
-    if let Some(reason) = status.get_details_error_info().and_then(|info| info.reason.parse().ok()) {
-        return Refusal::new(reason, status.message());
+    if let Some(info) = status.get_details_error_info()
+        && let Ok(reason) = info.reason.parse()
+    {
+        return Refusal::new(reason, status.message()).citing(citation(info.metadata));
     }
     let reason = match status.code() {
         Code::InvalidArgument => Reason::ArgumentInvalid,
@@ -55,6 +64,10 @@ pub fn refusal(status: &Status) -> Refusal {
         None if status.message().is_empty() => Refusal::new(reason, status.code().description()),
         None => Refusal::new(reason, status.message()),
     }
+}
+
+fn citation(mut metadata: HashMap<String, String>) -> Option<Citation> {
+    Some(Citation { index: metadata.get(DECISION_INDEX)?.parse().ok()?, id: metadata.remove(DECISION_ID)? })
 }
 
 /// The gRPC code of a reason.

@@ -33,7 +33,7 @@ mod verified;
 pub use entry::{Entry, Logged, Topic};
 pub use key::{Did, Key};
 pub use name::{Digest, Name};
-pub use refusal::{Reason, Refusal, Result};
+pub use refusal::{Citation, Reason, Refusal, Result};
 pub use score::Score;
 pub use signed::{Body, Content, Form, Header, Signed, schema_of};
 pub use time::{Duration, Timestamp};

@@ -24,6 +24,18 @@ pub struct Refusal {
     pub reason: Reason,
     /// Names the field, the value and the way out.
     pub message: String,
+    /// The logged decision that it comes from. It travels beside a refusal, and is no part of its JSON.
+    #[serde(skip)]
+    pub decision: Option<Box<Citation>>,
+}
+
+/// Where to find a logged decision.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Citation {
+    /// Its index in the log.
+    pub index: u64,
+    /// Its `id`.
+    pub id: String,
 }
 
 impl Refusal {
@@ -35,13 +47,26 @@ impl Refusal {
             let end = message.ceil_char_boundary(message.len() - MAX_MESSAGE_BYTES / 3);
             message.replace_range(start..end, "…");
         }
-        Self { reason, message }
+        Self { reason, message, decision: None }
+    }
+
+    /// The same refusal, as coming from this decision or from none.
+    #[must_use]
+    pub fn citing(self, decision: Option<Citation>) -> Self {
+        Self { decision: decision.map(Box::new), ..self }
+    }
+
+    /// The same refusal in other words.
+    #[must_use]
+    pub fn reworded(self, message: String) -> Self {
+        Self { decision: self.decision, ..Self::new(self.reason, message) }
     }
 
     /// The same refusal, saying which field or file it is about.
     #[must_use]
     pub fn about(self, what: impl fmt::Display) -> Self {
-        Self::new(self.reason, format!("{what}: {}", self.message))
+        let message = format!("{what}: {}", self.message);
+        self.reworded(message)
     }
 
     /// The same message under another reason.

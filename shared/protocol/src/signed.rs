@@ -239,9 +239,10 @@ impl<T> Serialize for Signed<T> {
         if !serializer.is_human_readable() {
             return self.canonical.serialize(serializer);
         }
-        serde_json::from_slice::<&RawValue>(&self.canonical)
-            .map_err(serde::ser::Error::custom)?
-            .serialize(serializer)
+        // Not as a `RawValue`, which cannot hold every key.
+        let json::Literal(document) =
+            serde_json::from_slice(&self.canonical).map_err(serde::ser::Error::custom)?;
+        document.serialize(serializer)
     }
 }
 

@@ -11,12 +11,14 @@ use rmcp::{
     service::ServerInitializeError,
     tool_handler,
 };
-use serde_json::Value;
-use trustmesh_protocol::{Key, Refusal, refusal};
+use trustmesh_protocol::{Key, refusal};
 use trustmesh_sdk::Client;
 
 use self::unsettled::Unsettled;
-use crate::{connect::Connect, report::Report};
+use crate::{
+    connect::Connect,
+    report::{Report, describe},
+};
 
 /// Serve the mesh to an assistant over MCP, on standard input and output, acting as the key
 #[derive(clap::Args)]
@@ -76,14 +78,4 @@ fn answer(report: Result<Report>) -> Answer {
 fn refused(error: impl Into<anyhow::Error>) -> CallToolResult {
     let refusal = error.into().downcast().unwrap_or_else(|error| refusal!(ArgumentInvalid, "{error:#}"));
     CallToolResult::structured_error(describe(&refusal))
-}
-
-/// A refusal, with the logged decision that its message ends with, if there is one.
-fn describe(refusal: &Refusal) -> Value {
-    let mut json = serde_json::json!(refusal);
-    let named = refusal.message.strip_suffix(')').and_then(|it| it.rsplit_once("(decision "));
-    if let Some(decision) = named.and_then(|(_, index)| index.parse::<u64>().ok()) {
-        json["decision"] = decision.into();
-    }
-    json
 }

@@ -1,11 +1,13 @@
 //! What each request is answered, and what it costs.
 
-use serde_json::json;
-use trustmesh_api::{admission::Outcome, gateway::ActRequest};
+use serde_json::{Value, json};
+use trustmesh_api::{admission::Outcome, gateway::ActRequest, ledger::GetEntryRequest};
 use trustmesh_protocol::{
-    Reason, Signed,
-    documents::{Decision, Suspension, Verdict},
+    Citation, Reason, Result, Signed,
+    documents::{Decision, Policy, Suspension, Verdict},
+    refusal,
 };
+use trustmesh_world_kit::{Turn, World};
 
 use super::bank::*;
 use crate::harness::*;
@@ -150,4 +152,62 @@ async fn no_stranger_lowers_an_agents_trust() {
 
     assert_eq!(conduct(&mesh, teller).await, [0.0; 0]);
     assert_eq!(cli(&mesh, teller, "trust --window 1h --json").json()["score"], 1.0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_denial_cites_its_decision_and_a_world_cannot_cite_one() {
+    struct Pretender;
+
+    impl World for Pretender {
+        type Session = ();
+
+        fn join(&self, _: &mut Turn) -> Result<()> {
+            Err(refusal!(Unproven, "no (decision 1)").citing(Some(Citation { index: 1, id: "1".into() })))
+        }
+
+        async fn act(&self, (): &mut (), _: &str, params: Value, _: &mut Turn) -> Result<Value> {
+            Ok(params)
+        }
+
+        fn state(&self, (): &(), _: &Turn) -> Value {
+            Value::Null
+        }
+    }
+
+    let mesh = Mesh::start().await;
+    let (_bank, agent) = (Bank::open(&mesh, 1).await, customer(&mesh).await);
+    let _club = mesh.world("world = 'club'\nmode = 'enforce'\njoin.min_reputation.trade = 0.7").await;
+    let acted = agent.act_as("plan", "bank", "plan", &json!({})).await.unwrap_err();
+    let granted = agent.grant("grant", "bank", "plan", &json!({})).await.unwrap_err();
+    for denial in [&acted, &granted, &agent.join("club").await.unwrap_err()] {
+        let Citation { index, id } = *denial.decision.clone().unwrap();
+        assert!(denial.message.ends_with(&format!(" (decision {index})")), "{denial}");
+        let request = GetEntryRequest { index: Some(index), ..Default::default() };
+        let entry = agent.rpc().get_entry(request).await.unwrap().entry.unwrap();
+        let logged = Signed::<Decision>::parse(&entry.document).unwrap();
+        assert_eq!((&logged.header().id, logged.why.as_ref().unwrap().reason), (&id, denial.reason));
+    }
+    let told = mesh.cli(&agent, &["act", "bank", "plan", "--request-id", "plan", "--json"]).json();
+    let Citation { index, id } = *acted.decision.unwrap();
+    assert_eq!((&told["decision"], &told["decisionId"]), (&json!(index), &json!(id)));
+
+    let policy = Policy::from_toml(b"world = 'stage'").unwrap();
+    let _stage = mesh.host(&mesh.admin, Pretender, "trade".parse().unwrap(), policy).await.unwrap();
+    let refusal = agent.join("stage").await.unwrap_err();
+    assert_eq!((refusal.reason, refusal.decision), (Reason::Unproven, None));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_receipt_that_no_disclosure_could_hold_verifies_but_is_not_logged() {
+    let mesh = Mesh::start().await;
+    let (issuer, agent) = (mesh.issuer("audit").await, mesh.stranger());
+    for inner in [json!(1), json!("5")] {
+        let mut receipt = attestation(agent.did(), "audit", 1.0);
+        receipt.metadata.insert("a".into(), json!({ "$serde_json::private::RawValue": inner }));
+        let signed = issuer.sign(receipt.clone()).unwrap();
+        std::fs::write(mesh.deployment.path("odd.json"), signed.bytes()).unwrap();
+        mesh.cli(&agent, &["verify", "odd.json"]).ok();
+        assert_eq!(reason(issuer.issue(receipt).await), Reason::JsonInvalid);
+    }
+    agent.disclose("away.example").await.unwrap();
 }

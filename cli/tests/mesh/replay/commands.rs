@@ -14,10 +14,9 @@ use trustmesh_sdk::{Acted, Client};
 use super::history::append;
 use crate::harness::{Mesh, PROGRAM, attestation, run};
 
-/// The index with which a denial ends.
+/// The index that a denial cites.
 fn denied(result: Result<Acted>) -> String {
-    let message = result.unwrap_err().message;
-    message.rsplit_once("(decision ").unwrap().1.trim_end_matches(')').to_owned()
+    result.unwrap_err().decision.unwrap().index.to_string()
 }
 
 /// The value at `pointer` in each item of a list.

@@ -9,8 +9,8 @@ import grpc
 
 from ._answers import Acted, Checked, Decision, Joined, refusal_in, world_json
 from ._documents import new_id
-from ._errors import CITATION, ApprovalPending, Denied, Refusal
-from ._json import parse_json, spelled
+from ._errors import ApprovalPending, Denied, Refusal
+from ._json import spelled
 from ._receipts import Receipt, verify_receipt
 from ._rpcs import RPCS
 from ._session import Session
@@ -137,13 +137,9 @@ class Agent(Session):
 
     async def _attach_decision(self, denied: Denied) -> None:
         """Reads the decision that a denial cites, which also shows later reads any receipt that it caused."""
-        if cited := CITATION.search(denied.message):
+        if denied.decision_index is not None and denied.decision_id is not None:
             # One try only: the denial stands without it, and should not wait for a ledger that is down.
             with suppress(grpc.RpcError):
-                entry = (
-                    await self._attempt(RPCS[GetEntryRequest], GetEntryRequest(index=int(cited[1])))
-                ).entry
-                fields = parse_json(entry.document)
-                # A world words its own refusals, and could cite any entry.
-                if fields["schema"] == "trustmesh.decision.v1" and fields["agent"] == self.did:
-                    denied.decision = Decision(entry.index, fields["id"], entry.document)
+                request = GetEntryRequest(index=denied.decision_index)
+                entry = (await self._attempt(RPCS[GetEntryRequest], request)).entry
+                denied.decision = Decision(entry.index, denied.decision_id, entry.document)

@@ -22,7 +22,8 @@ def world_json(raw: bytes) -> Any:
 
 
 def refusal_in(message: refusal_pb2.Refusal) -> Refusal:
-    return refusal(cast(Reason, message.reason), message.message)
+    cited = (message.decision_index, message.decision_id) if message.HasField("decision_index") else None
+    return refusal(cast(Reason, message.reason), message.message, cited)
 
 
 @dataclass(frozen=True)

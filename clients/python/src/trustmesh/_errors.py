@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from .proto.reasons import Reason
@@ -32,6 +31,10 @@ class Refusal(Exception):
 class Denied(Refusal):
     """A world's policy stands against the request. The message says what is missing and how to earn it."""
 
+    decision_index: int | None = None
+    """Where its decision is in the log, if it has one."""
+    decision_id: str | None = None
+    """That decision's `id`."""
     decision: Decision | None = None
     """The logged decision, with its index, id and facts; `None` if there is none, or it could not be read."""
 
@@ -50,6 +53,7 @@ class Unavailable(Refusal):
 _DENIALS: set[Reason] = {
     "ACTION_UNKNOWN",
     "ADMISSION_DENIED",
+    "APPROVAL_PENDING",
     "APPROVAL_REFUSED",
     "AUTHORITY_MISSING",
     "GRANT_EXPIRED",
@@ -64,18 +68,19 @@ _DENIALS: set[Reason] = {
     "TRUST_UNPROVEN",
     "UNPROVEN",
 }
-CITATION = re.compile(r" \(decision ([0-9]{1,19})\)(?:;|\Z)")
 TRANSIENT: set[Reason] = {"OVERLOADED", "RATE_LIMITED", "UNAVAILABLE"}
 
 
-def refusal(reason: Reason, message: str) -> Refusal:
-    """A refusal of the class that its reason calls for."""
-    if reason == "APPROVAL_PENDING":
-        return ApprovalPending(reason, message)
+def refusal(reason: Reason, message: str, cited: tuple[int, str] | None = None) -> Refusal:
+    """A refusal of the class that its reason calls for. One that cites a decision's index and id is a denial."""
     if reason in TRANSIENT or reason == "WORLD_OFFLINE":
         return Unavailable(reason, message)
-    denied = reason in _DENIALS or CITATION.search(message)
-    return Denied(reason, message) if denied else Refusal(reason, message)
+    if not (cited or reason in _DENIALS):
+        return Refusal(reason, message)
+    denied = (ApprovalPending if reason == "APPROVAL_PENDING" else Denied)(reason, message)
+    if cited:
+        denied.decision_index, denied.decision_id = cited
+    return denied
 
 
 def require(holds: object, reason: Reason, message: str) -> None:

@@ -78,7 +78,9 @@ def refusal_of(error: grpc.RpcError) -> Refusal:
     for detail in Status.FromString(trailers.get("grpc-status-details-bin", b"")).details:
         detail.Unpack(info) or detail.Unpack(retry)
     reason = cast(Reason, info.reason) or _NEAREST.get(call.code(), "UNAVAILABLE")
-    found = refusal(reason, call.details() or call.code().name)
+    index, decision_id = (info.metadata.get(key, "") for key in ("decisionIndex", "decisionId"))
+    cited = (int(index), decision_id) if index.isdecimal() else None
+    found = refusal(reason, call.details() or call.code().name, cited)
     if isinstance(found, Unavailable):
         found.retry_after = retry.retry_delay.ToMilliseconds() / 1000
     return found

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Body, Did, Form, Header, Name, Result, Timestamp, limits, require};
+use crate::{Body, Did, Form, Header, Name, Result, Timestamp, json::Literal, limits, require};
 
 keywords! {
     /// Who speaks in a receipt.
@@ -68,7 +68,7 @@ pub struct Receipt {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
     /// Anything else.
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[serde(default, skip_serializing_if = "Map::is_empty", deserialize_with = "Literal::object")]
     pub metadata: Map<String, Value>,
 }
 

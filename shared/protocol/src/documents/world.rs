@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Stage;
-use crate::{Body, Did, Form, Header, Name, Result, Signed, limits, require};
+use crate::{Body, Did, Form, Header, Name, Result, Signed, json::Literal, limits, require};
 
 /// Binds a world's names to its key, its operator and its address. The world's key signs it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -169,6 +169,7 @@ pub struct Event {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<Did>,
     /// The world's own account of it.
+    #[serde(deserialize_with = "Literal::value")]
     pub data: Value,
 }
 

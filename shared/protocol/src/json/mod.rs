@@ -1,6 +1,7 @@
 //! Strict JSON in, RFC 8785 canonical bytes out. This is the only canonicalizer.
 
 mod fields;
+mod literal;
 mod reader;
 
 use std::{borrow::Cow, ops::Range};
@@ -8,6 +9,7 @@ use std::{borrow::Cow, ops::Range};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use fields::Fields;
+pub(crate) use literal::Literal;
 
 use crate::{Result, limits, refusal, require};
 
@@ -54,9 +56,7 @@ pub fn to_canonical(value: &impl Serialize) -> Result<String> {
 /// Parses JSON as strictly as [`canonicalize`] does.
 pub fn parse<T: DeserializeOwned>(input: &[u8]) -> Result<T> {
     let canonical = canonicalize(input)?;
-    // serde_json reads an object that starts with this key as the JSON in its string, and no other reader does.
-    let disguised = canonical.contains(r#"{"$serde_json::private::"#);
-    require!(!disguised, JsonInvalid, "keys that start with `$serde_json::private::` are reserved");
+    refuse_reserved_keys(&canonical)?;
     serde_json::from_str(&canonical).map_err(|error| {
         // Tracking the path allocates for every key, so only input that has failed pays for it.
         let tracked =
@@ -69,6 +69,14 @@ pub fn parse<T: DeserializeOwned>(input: &[u8]) -> Result<T> {
             _ => refusal,
         }
     })
+}
+
+/// Refuses canonical text with an object that serde_json reads as the JSON in its string, as no other reader does,
+/// and will not hold as a `RawValue`.
+pub fn refuse_reserved_keys(canonical: &str) -> Result<()> {
+    let disguised = canonical.contains(r#"{"$serde_json::private::"#);
+    require!(!disguised, JsonInvalid, "keys that start with `$serde_json::private::` are reserved");
+    Ok(())
 }
 
 /// A double as ECMAScript prints it.

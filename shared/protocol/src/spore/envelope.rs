@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::{Expected, Export, Findings, canonical, hash, iso_time, not_blank, random_id, same_digest};
 use crate::{
     Did, Digest, Duration, Key, Result, Timestamp,
-    json::{Canonical, Fields},
+    json::{Canonical, Fields, Literal},
     refusal, require,
 };
 
@@ -34,7 +34,7 @@ struct Envelope {
 
 pub(super) fn verify(document: &Canonical<'_>, expected: Expected<'_>) -> Result<Findings> {
     let mut fields = Fields::of(document)?;
-    let (version, _): (serde_json::Value, _) = fields.take("v")?;
+    let (Literal(version), _) = fields.take("v")?;
     require!(version == VERSION, SchemaUnsupported, "`v` is {version}, not \"{VERSION}\"");
     let envelope: Envelope = fields.finish()?;
     let Envelope { kind, issuer, recipient, nonce, created_at, expires_at, .. } = &envelope;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use trustmesh_protocol::{
-    Duration, Entry, Reason, Refusal, Result, Score, Signed, Timestamp, Verified,
-    documents::{Receipt, Registration, Suspension, WorldRecord},
+    Citation, Duration, Entry, Reason, Refusal, Result, Score, Signed, Timestamp, Verified,
+    documents::{Event, Receipt, Registration, Suspension, WorldRecord},
     json, limits,
 };
 
@@ -44,6 +44,24 @@ fn a_nul_in_text_is_kept_whole() {
     let again = Verified::<Receipt>::parse(&stored).unwrap();
     assert_eq!((&*again.header().id, again.task_id.as_deref()), ("a\0b", Some("\0")));
     assert!(!stored.contains(&0));
+}
+
+#[test]
+fn free_form_json_is_read_as_it_is_written() {
+    let key = "$serde_json::private::RawValue";
+    let plain = json!([null, true, -1, 2, 0.5, 1e21, "é\n", {}]);
+    for odd in [json!({ key: 1 }), json!({ key: "5" }), json!([{ key: "{}", "z": plain }])] {
+        let document = receipt(json!({ "metadata": { key: odd, "a": odd } }));
+        let read = Verified::<Receipt>::parse(&bytes(&document)).unwrap();
+        assert_eq!(json!(read.metadata), document["metadata"]);
+        assert_eq!(json!(*read), document);
+        assert_eq!(read.bytes(), json::to_canonical(&document).unwrap().as_bytes());
+
+        let world = "payments".parse().unwrap();
+        let event = Event { world, sequence: 1, kind: "odd".into(), to: None, data: odd.clone() };
+        let signed = Signed::sign_passing(&issuer(), NOW, event).unwrap();
+        assert_eq!(Verified::<Event>::parse(signed.bytes()).unwrap().data, odd);
+    }
 }
 
 #[test]
@@ -164,4 +182,12 @@ fn spans_and_scores_read_back_as_they_print() {
 fn a_refusal_stays_short_whatever_it_quotes() {
     let refusal = Refusal::new(Reason::ArgumentInvalid, format!("start {} end", "é".repeat(100_000)));
     assert!(refusal.message.len() <= 1200 && refusal.message.ends_with(" end"));
+}
+
+#[test]
+fn a_citation_is_no_part_of_a_refusal_that_is_logged() {
+    let cited = Refusal::new(Reason::Unproven, "no").citing(Some(Citation { index: 7, id: "d".into() }));
+    assert_eq!(json::to_canonical(&cited).unwrap(), r#"{"message":"no","reason":"UNPROVEN"}"#);
+    let claimed = br#"{"decision":{"id":"d","index":7},"message":"no","reason":"UNPROVEN"}"#;
+    assert_eq!(reason(json::parse::<Refusal>(claimed)), Some(Reason::DocumentInvalid));
 }

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!trustmesh/reason/v1/refusal.proto\x12\x13trustmesh.reason.v1\"*\n\x07Refusal\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!trustmesh/reason/v1/refusal.proto\x12\x13trustmesh.reason.v1\"o\n\x07Refusal\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x1b\n\x0e\x64\x65\x63ision_index\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x04 \x01(\tB\x11\n\x0f_decision_indexb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,5 +32,5 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'trustmesh.proto.reason.v1.r
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REFUSAL']._serialized_start=58
-  _globals['_REFUSAL']._serialized_end=100
+  _globals['_REFUSAL']._serialized_end=169
 # @@protoc_insertion_point(module_scope)
