@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use trustmesh_api::ledger::GetCheckpointRequest;
-use trustmesh_protocol::{Did, Key};
+use trustmesh_protocol::{Did, Key, note::VerifierKey};
 use trustmesh_sdk::{Client, Options};
 
 use crate::{deployment::Deployment, files};
@@ -19,7 +19,7 @@ pub struct Connect {
     /// The private key to act as
     #[arg(long, global = true, env = "TRUSTMESH_KEY", value_name = "FILE")]
     key: Option<PathBuf>,
-    /// The folder of `trustmesh dev` or `init`, which gives the gateway and its authority
+    /// The folder of `trustmesh dev` or `init`, which gives the gateway, its authority and the log's key
     #[arg(long, global = true, env = "TRUSTMESH_DATA", value_name = "DIR", default_value = DEFAULT_FOLDER)]
     pub data: PathBuf,
     /// The gateway's URL, instead of --data
@@ -28,6 +28,9 @@ pub struct Connect {
     /// The authority of that gateway's certificate, if the system does not trust it
     #[arg(long, global = true, env = "TRUSTMESH_CA", value_name = "FILE")]
     ca: Option<PathBuf>,
+    /// The verifier key of the mesh that is meant; a gateway that names another gets no login
+    #[arg(long = "log-key", global = true, env = "TRUSTMESH_LOG_KEY", value_name = "FILE")]
+    pin: Option<PathBuf>,
 }
 
 impl Connect {
@@ -41,9 +44,21 @@ impl Connect {
         };
         Ok(Options {
             authority: self.ca.as_deref().map(files::read).transpose()?.or(options.authority.clone()),
+            log_key: self.log_key()?.or(options.log_key.clone()),
             add_headers: trustmesh_runtime::telemetry::inject,
             ..options
         })
+    }
+
+    /// The key of `--log-key`.
+    pub fn log_key(&self) -> Result<Option<VerifierKey>> {
+        self.pin.as_deref().map(files::log_key).transpose()
+    }
+
+    /// The same connection, pinned to the key in this file unless `--log-key` names one.
+    #[must_use]
+    pub fn or_pinned(&self, file: Option<PathBuf>) -> Self {
+        Self { pin: self.pin.clone().or(file), ..self.clone() }
     }
 
     /// The folder of the mesh, unless a gateway is named instead.

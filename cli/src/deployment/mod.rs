@@ -173,6 +173,7 @@ impl Deployment {
         let ClientFile { gateway, clock_offset } = self.client_file()?;
         Ok(Options {
             authority: Some(files::read(&self.path(tls::CA))?),
+            log_key: Some(files::log_key(&self.path("log.vkey"))?),
             clock_offset: clock_offset.0,
             ..Options::new(gateway)
         })

@@ -19,7 +19,7 @@ use trustmesh_protocol::{
     refusal,
 };
 use trustmesh_runtime::{Clock, Config, Service};
-use trustmesh_sdk::Client;
+use trustmesh_sdk::{Client, Options};
 use trustmesh_world_kit::{Turn, World};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_trustmesh");
@@ -197,6 +197,21 @@ pub async fn replica(
     let mut child = mesh.spawn(service, &folder).unwrap();
     child.listening(listen).await.unwrap();
     (child, format!("https://{listen}"))
+}
+
+/// The key of `client`, on a connection of its own with changed options.
+pub async fn reconnect(mesh: &Mesh, client: &Client, change: impl FnOnce(&mut Options)) -> Client {
+    let mut options = mesh.deployment.client_options().unwrap();
+    change(&mut options);
+    let key = client.key().clone();
+    let reconnected = Client::connect(options, key).await.unwrap();
+    reconnected.observe(client.log_size());
+    reconnected
+}
+
+/// The key of `client`, for a call that is expected to meet an outage.
+pub async fn impatient(mesh: &Mesh, client: &Client) -> Client {
+    reconnect(mesh, client, |options| options.patience = std::time::Duration::ZERO).await
 }
 
 /// Where each of these receipts stands.

@@ -236,6 +236,8 @@ def test_the_mesh_is_found_as_the_command_finds_it(
     monkeypatch.setenv("TRUSTMESH_GATEWAY", mesh.options.url)
     monkeypatch.setenv("TRUSTMESH_CA", str(mesh.data / "ca.pem"))
     assert Options.from_env() == Options(mesh.options.url, mesh.options.ca)
+    monkeypatch.setenv("TRUSTMESH_LOG_KEY", str(mesh.data / "log.vkey"))
+    assert Options.from_env().log_key == (mesh.data / "log.vkey").read_bytes()
     with refused("ARGUMENT_INVALID", "no certificate"):
         Client(Key.generate(), replace(mesh.options, ca=b""))
     with refused("ARGUMENT_INVALID", "must be https://"):

@@ -32,6 +32,9 @@ pub struct Options {
     pub url: String,
     /// The authority of its certificate, in PEM; `None` for the system's.
     pub authority: Option<Vec<u8>>,
+    /// The verifier key of the mesh that is meant. A gateway that names another gets no login. Without it the
+    /// gateway is believed, so set it if one key is used in several meshes.
+    pub log_key: Option<VerifierKey>,
     /// How long a call is tried again, from its first failure, while the mesh is unavailable or busy.
     pub patience: Duration,
     /// Added to the system's clock when signing, to match a mesh that runs with an offset.
@@ -44,7 +47,7 @@ impl Options {
     /// The defaults, for a gateway whose certificate the system trusts.
     pub fn new(url: impl Into<String>) -> Self {
         let (patience, clock_offset) = (Duration::from_secs(10), protocol::Duration::default());
-        Self { url: url.into(), authority: None, patience, clock_offset, add_headers: |_| {} }
+        Self { url: url.into(), authority: None, log_key: None, patience, clock_offset, add_headers: |_| {} }
     }
 
     fn channel(&self) -> Result<Channel> {
@@ -88,6 +91,11 @@ impl Client {
         let mesh =
             connection.patiently(get_mesh).await.map_err(|refusal| refusal.about(&connection.options.url))?;
         let (log_key, gateway_key) = (Arc::new(mesh.log_key.parse()?), mesh.gateway_key.parse()?);
+        // A gateway could pass off another mesh's challenge as its own, and log in there with the answer.
+        if let Some(pinned) = connection.options.log_key.as_ref().filter(|pinned| **pinned != *log_key) {
+            let url = &connection.options.url;
+            return Err(refusal!(MeshMismatch, "{url} serves the log {log_key}, but {pinned} is pinned"));
+        }
         Ok(Self { connection, log_key, gateway_key, key: Arc::new(key), token: Arc::default() })
     }
 

@@ -30,6 +30,7 @@ pub async fn connect(config: &Config<Settings>) -> anyhow::Result<Client> {
     let authority = config.folder.join(tls::CA);
     let options = Options {
         authority: authority.exists().then(|| std::fs::read(&authority)).transpose()?,
+        log_key: Some(config.log_key.clone()),
         clock_offset: config.clock_offset.0,
         add_headers: telemetry::inject,
         patience: Duration::from_secs(2),
@@ -38,15 +39,7 @@ pub async fn connect(config: &Config<Settings>) -> anyhow::Result<Client> {
     loop {
         match Client::connect(options.clone(), config.key()?).await {
             Err(refusal) if refusal.is_transient() => tracing::info!(%refusal, "waiting for the gateway"),
-            connected => {
-                let client = connected?;
-                anyhow::ensure!(
-                    *client.log_key() == config.log_key,
-                    "the gateway is of {}, not of `log_key`",
-                    client.log_key()
-                );
-                return Ok(client);
-            }
+            connected => return Ok(connected?),
         }
     }
 }

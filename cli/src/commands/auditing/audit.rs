@@ -15,7 +15,7 @@ use trustmesh_protocol::{
 use super::{
     history,
     signed_log::SignedLog,
-    source::{self, Source},
+    source::{self, LOG_KEY, Source},
 };
 use crate::{connect::Connect, files, report::Report};
 
@@ -33,9 +33,6 @@ pub struct Args {
     /// Save the checkpoint here if the audit passes, for the next --since
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// The log's verifier key [default: the one that the gateway or the mirror gives]
-    #[arg(long, value_name = "FILE")]
-    log_key: Option<PathBuf>,
     #[command(flatten)]
     connect: Connect,
 }
@@ -45,7 +42,12 @@ pub async fn run(args: Args) -> Result<Report> {
         Some(folder) => (Source::Folder(folder.clone()), Some(source::lock_to_read(&folder)?)),
         None => (Source::Gateway(args.connect.client().await?), None),
     };
-    let log_key = args.log_key.as_deref().map_or_else(|| source.log_key(), files::log_key)?;
+    let log_key = match &source {
+        Source::Gateway(client) => client.log_key().clone(),
+        Source::Folder(folder) => {
+            args.connect.log_key()?.map_or_else(|| files::log_key(&folder.join(LOG_KEY)), Ok)?
+        }
+    };
     let since = args.since.as_deref().map(|path| saved_checkpoint(path, &log_key)).transpose()?;
 
     let started = Instant::now();

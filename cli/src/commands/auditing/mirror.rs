@@ -39,9 +39,6 @@ const LEVELS: u8 = 8;
 pub struct Args {
     /// The mirror's folder, made if it is new
     folder: PathBuf,
-    /// The log's verifier key [default: the one that the gateway gave when the folder was new]
-    #[arg(long, value_name = "FILE")]
-    log_key: Option<PathBuf>,
     #[command(flatten)]
     named: Named,
     #[command(flatten)]
@@ -51,24 +48,20 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Report> {
-    let client = args.connect.client().await?;
+    let mirrored = Some(args.folder.join(LOG_KEY)).filter(|path| path.exists());
+    let client = args.connect.or_pinned(mirrored).client().await?;
     let checked = Cell::new(0);
     args.rounds.run(async || round(&args, &client, &checked).await).await
 }
 
 /// The checkpoint is written last, so a copy that is cut off at any point leaves the earlier one whole.
 /// `checked` is how many entries this process has found in the folder, since it signs for no others.
-async fn round(
-    Args { folder, log_key, named, .. }: &Args,
-    client: &Client,
-    checked: &Cell<u64>,
-) -> Result<Report> {
+async fn round(Args { folder, named, .. }: &Args, client: &Client, checked: &Cell<u64>) -> Result<Report> {
     let cosigner = named.cosigner(client.key())?;
     let lock = source::lock_to_write(folder)?;
     let exists = |name| Some(folder.join(name)).filter(|path| path.exists());
     let pinned = exists(LOG_KEY).map(|path| files::log_key(&path)).transpose()?;
-    let given = log_key.as_deref().map(files::log_key).transpose()?;
-    let log_key = given.as_ref().unwrap_or(client.log_key());
+    let log_key = client.log_key();
     require!(
         pinned.as_ref().is_none_or(|pinned| pinned == log_key),
         MeshMismatch,

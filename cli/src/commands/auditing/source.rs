@@ -9,10 +9,8 @@ use std::{
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use trustmesh_api::{admission::GetPackageRequest, ledger::GetTileRequest};
-use trustmesh_protocol::{Digest, Reason, documents::Decision, note::VerifierKey, tiles};
+use trustmesh_protocol::{Digest, Reason, documents::Decision, tiles};
 use trustmesh_sdk::Client;
-
-use crate::files;
 
 /// The file in which a mirror pins its log's key.
 pub const LOG_KEY: &str = "log.vkey";
@@ -24,14 +22,6 @@ pub enum Source {
 }
 
 impl Source {
-    /// The log's key, by this source's own account.
-    pub fn log_key(&self) -> Result<VerifierKey> {
-        match self {
-            Self::Gateway(client) => Ok(client.log_key().clone()),
-            Self::Folder(folder) => files::log_key(&folder.join(LOG_KEY)),
-        }
-    }
-
     /// The latest checkpoint's signed note.
     pub async fn checkpoint(&self) -> Result<String> {
         let note = self.file(tiles::CHECKPOINT).await?;

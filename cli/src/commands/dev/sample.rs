@@ -151,6 +151,7 @@ impl Sample {
         command
             .env_remove("TRUSTMESH_GATEWAY")
             .env_remove("TRUSTMESH_CA")
+            .env_remove("TRUSTMESH_LOG_KEY")
             .current_dir(self.deployment.path("sample"));
         Ok(command.kill_on_drop(true).output().await.map(drop)?)
     }

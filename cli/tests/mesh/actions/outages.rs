@@ -11,9 +11,9 @@ use tokio::{
     net::{TcpListener, TcpStream},
     sync::watch,
 };
-use trustmesh_protocol::{Key, Reason};
+use trustmesh_protocol::Reason;
 use trustmesh_runtime::Service;
-use trustmesh_sdk::{Client, Options};
+use trustmesh_sdk::Client;
 
 use super::bank::*;
 use crate::harness::*;
@@ -35,14 +35,6 @@ async fn relay(listener: TcpListener, target: SocketAddr, flowing: watch::Receiv
             }
         });
     }
-}
-
-/// An agent's key on a connection of its own, which has seen no log size and tries nothing twice.
-async fn impatient(mesh: &Mesh, agent: &Client) -> Client {
-    let options = Options { patience: Default::default(), ..mesh.deployment.client_options().unwrap() };
-    let agent = moved(agent, &Client::connect(options, Key::generate()).await.unwrap());
-    eventually("it has logged in", async || agent.check("bank", "read", &json!({})).await.ok()).await;
-    agent
 }
 
 async fn assert_closed(agent: &Client, why: &str) {
@@ -69,6 +61,7 @@ async fn nothing_is_allowed_while_the_ledger_scoring_or_postgres_is_down() {
     let (agent, resource) =
         (impatient(&mesh, &bank.tellers[0]).await, impatient(&mesh, &bank.world.client).await);
     let saved = Grant::ask(&bank.tellers[0], "saved", "read", &json!({})).await.unwrap();
+    until_open(&agent).await;
 
     for service in [Service::ReputationScoring, Service::Ledger] {
         mesh.take(service).unwrap().kill();
@@ -102,6 +95,7 @@ async fn nothing_is_allowed_on_a_view_that_has_fallen_behind() {
     let bank = Bank::open(&mesh, 2).await;
     let (accused, bystander) =
         (impatient(&mesh, &bank.tellers[0]).await, impatient(&mesh, &bank.tellers[1]).await);
+    until_open(&bystander).await;
     bank.vouch(&accused, 1.0).await;
     eventually("it is trusted", async || accused.grant("before", "bank", "send", &amount(5)).await.ok())
         .await;
@@ -122,4 +116,29 @@ async fn nothing_is_allowed_on_a_view_that_has_fallen_behind() {
     assert_closed(&bystander, "the ledger hangs").await;
     kill(ledger, Signal::SIGCONT).unwrap();
     until_open(&bystander).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn act_names_the_request_id_to_send_again_if_the_world_is_offline() {
+    let mesh = Mesh::start().await;
+    let cli = |line: &str| mesh.cli(&mesh.admin, &line.split(' ').collect::<Vec<_>>());
+    let settled = cli("act shop buy");
+    assert!(
+        settled.stderr.contains("WORLD_UNKNOWN") && !settled.stderr.contains("--request-id"),
+        "{settled:?}"
+    );
+
+    for line in ["world init shop --slug shop --category trade", "world register shop", "world approve shop"]
+    {
+        cli(line).ok();
+    }
+    let named = |line: &str| {
+        let Ran { status, stderr, .. } = cli(line);
+        let (_, rest) = stderr.split_once("WORLD_OFFLINE: --request-id ").expect(&stderr);
+        assert_eq!(status, 1);
+        rest.split_once(':').unwrap().0.to_owned()
+    };
+    let fresh = named("act shop buy");
+    assert_ne!(named("act shop buy"), fresh);
+    assert_eq!(named(&format!("act shop buy --request-id {fresh}")), fresh);
 }

@@ -7,6 +7,7 @@ mod kit;
 #[allow(dead_code, reason = "its `main` is for the example")]
 #[path = "../../../../shared/world-kit/examples/nim.rs"]
 mod nim;
+mod pins;
 mod seats;
 mod tokens;
 
@@ -18,24 +19,9 @@ use trustmesh_api::{
 };
 use trustmesh_protocol::{Key, Reason, Result, token};
 use trustmesh_runtime::Service;
-use trustmesh_sdk::{Client, Options};
+use trustmesh_sdk::Client;
 
 use crate::harness::*;
-
-/// The key of `client`, on a connection of its own with changed options.
-async fn reconnect(mesh: &Mesh, client: &Client, change: impl FnOnce(&mut Options)) -> Client {
-    let mut options = mesh.deployment.client_options().unwrap();
-    change(&mut options);
-    let key = client.key().clone();
-    let reconnected = Client::connect(options, key).await.unwrap();
-    reconnected.observe(client.log_size());
-    reconnected
-}
-
-/// The key of `client`, for a call that is expected to meet an outage.
-async fn impatient(mesh: &Mesh, client: &Client) -> Client {
-    reconnect(mesh, client, |options| options.patience = std::time::Duration::ZERO).await
-}
 
 async fn seated(mesh: &Mesh, world: &str) -> Vec<String> {
     let request = ListSeatsRequest { world: world.to_owned(), ..Default::default() };

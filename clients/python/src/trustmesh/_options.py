@@ -51,6 +51,8 @@ class Options:
     @classmethod
     def from_env(cls) -> Options:
         """The mesh that the `trustmesh` command would use."""
-        url, ca, folder = (os.environ.get(f"TRUSTMESH_{name}") for name in ("GATEWAY", "CA", "DATA"))
+        names = "GATEWAY", "CA", "LOG_KEY", "DATA"
+        url, ca, log_key, folder = (os.environ.get(f"TRUSTMESH_{name}") for name in names)
         options = cls(url) if url else cls.from_folder(folder or ".trustmesh")
+        options = replace(options, log_key=Path(log_key).read_bytes()) if log_key else options
         return replace(options, ca=Path(ca).read_bytes()) if ca else options

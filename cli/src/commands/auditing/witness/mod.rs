@@ -48,9 +48,6 @@ enum Command {
     Sign {
         /// Where the witness keeps the last checkpoint of each log
         folder: PathBuf,
-        /// The log's verifier key [default: the one that the gateway gives, which may never change]
-        #[arg(long, value_name = "FILE")]
-        log_key: Option<PathBuf>,
         #[command(flatten)]
         named: Named,
         #[command(flatten)]
@@ -95,11 +92,10 @@ enum Command {
 
 pub async fn run(args: Args) -> Result<Report> {
     match args.command {
-        Command::Sign { folder, log_key, named, rounds, connect } => {
+        Command::Sign { folder, named, rounds, connect } => {
             let client = connect.client().await?;
-            let log = log_key.as_deref().map_or_else(|| Ok(client.log_key().clone()), files::log_key)?;
             let (key, cosigner) = (client.key().clone(), named.cosigner(client.key())?);
-            let witness = Witness { folder, key, cosigner, logs: vec![log] };
+            let witness = Witness { folder, key, cosigner, logs: vec![client.log_key().clone()] };
             let add = async |request: &AddCheckpoint| witness.add(request);
             rounds.run(async || round(&client, &witness.cosigner, &add).await).await
         }
