@@ -6,7 +6,7 @@ use trustmesh_api::scoring::{self, MeasureRequest, measure_service_client::Measu
 use trustmesh_protocol::{
     Did, Digest, Name, Result, Signed, Timestamp,
     documents::{ActionRequest, Decision, DelegationRequest, Facts, Mode, Policy, Request},
-    limits, refusal, require,
+    json, limits, refusal, require,
 };
 use trustmesh_rules::{self as rules, Conduct, Directory, RULES_VERSION, scores::Measured};
 use trustmesh_runtime::Answer;
@@ -25,13 +25,8 @@ impl Wish {
     pub fn act(action: String, params: &[u8]) -> Result<Self> {
         limits::identifier("action", &action)?;
         let params = trustmesh_api::params(params)?;
-        // serde_json reads such an object as the JSON in its string, so the limits and an approver could be shown
-        // other values than the resource gets.
-        require!(
-            !params.contains(r#"{"$serde_json::private::"#),
-            JsonInvalid,
-            "`params`: keys that start with `$serde_json::private::` are reserved"
-        );
+        // Else the limits and an approver could be shown other values than the resource gets.
+        json::refuse_reserved_keys(&params).map_err(|refusal| refusal.about("`params`"))?;
         Ok(Self::Act { action, params })
     }
 }

@@ -43,7 +43,7 @@ async fn call(State(guards): State<Arc<Guards>>, request: Request, next: Next) -
     let is_grpc = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"))
         && guards.door.has_rpcs_at(request.uri().path());
     // First, so that every refusal below is on the trace.
-    let call = telemetry::Call::begin(&request);
+    let call = telemetry::Call::begin(&request, is_grpc);
     let response = call.run(guarded(&guards, request, next)).await;
     let response = response.unwrap_or_else(Status::into_http::<Body>);
 

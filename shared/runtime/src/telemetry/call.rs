@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use http::header::CONTENT_TYPE;
 use opentelemetry::{
     KeyValue,
     trace::{FutureExt, SpanBuilder, SpanKind, Status, TraceContextExt, WithContext},
@@ -50,9 +49,7 @@ pub struct Call {
 
 impl Call {
     /// Continues the caller's trace.
-    pub fn begin<Body>(request: &http::Request<Body>) -> Self {
-        let content_type = request.headers().get(CONTENT_TYPE);
-        let is_grpc = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/grpc"));
+    pub fn begin<Body>(request: &http::Request<Body>, is_grpc: bool) -> Self {
         let path = request.uri().path();
         let known = Rpc::named(path.trim_start_matches('/')).filter(|_| is_grpc);
         let rpc = known.unwrap_or_else(if is_grpc { Rpc::other } else { Rpc::http });
