@@ -4,7 +4,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use serde_json::json;
 use trustmesh_api::{admission::*, disclosure::*, gateway::*, ledger::*, registry::*, scoring::*};
-use trustmesh_protocol::{Duration, Key, documents::Policy, wallet::WalletKey};
+use trustmesh_protocol::{
+    Duration, Key, Signed,
+    documents::{Announcement, Policy},
+    wallet::WalletKey,
+};
 use trustmesh_sdk::{Client, new_id};
 
 use super::{
@@ -84,7 +88,14 @@ async fn directory(timings: &mut Timings, fleet: &Fleet, agents: &[Client]) -> R
     timings.time("GetWorld", async |_| fleet.admin.world(WORLD).await).await?;
     timings.time("ListRecords", async |_| admin.list_records(Default::default()).await).await?;
     timings.time("GetDirectory", async |_| admin.get_directory(Default::default()).await).await?;
-    timings.time("Announce", async |_| world.client.announce(world.record.clone()).await).await?;
+    // Each must be dated later than the one before, and several may fall in one millisecond.
+    let announce = async |nth| {
+        let (key, at) = (world.client.key(), world.client.now() + Duration::from_millis(nth as i64));
+        let body = Announcement { world: world.record.clone() };
+        let announcement = Signed::sign(key, at, &new_id(), world.client.mesh(), body)?.bytes().clone();
+        world.client.rpc().announce(AnnounceRequest { announcement, min_log_size: 0 }).await
+    };
+    timings.time("Announce", announce).await?;
     timings.time("ListWorlds", async |_| admin.list_worlds(Default::default()).await).await
 }
 
