@@ -189,7 +189,7 @@ async fn overload(
             .into_iter()
             .collect(),
     };
-    figures.judge();
+    figures.judge(call);
     Ok(figures)
 }
 
@@ -230,7 +230,7 @@ impl Callers {
 }
 
 impl Figures {
-    fn judge(&mut self) {
+    fn judge(&mut self, call: Call) {
         let mut expect = |holds: bool, fault: String| self.faults.extend((!holds).then_some(fault));
         let expected = ["OK", Reason::Overloaded.as_str()];
         for answer in expected {
@@ -239,7 +239,10 @@ impl Figures {
         for (answer, Answered { count, .. }) in &self.answers {
             expect(expected.contains(answer), format!("{count} calls got {answer}"));
         }
-        for (service, mib) in &self.memory_mib {
+        // Scoring holds some bytes for each receipt that is logged, overload or not.
+        let follows_log =
+            |service: &str| call == Call::Append && service == Service::ReputationScoring.name();
+        for (service, mib) in self.memory_mib.iter().filter(|(service, _)| !follows_log(service)) {
             let halves = mib.split_at(mib.len().div_ceil(2));
             let [early, late] =
                 [halves.0, halves.1].map(|half| half.iter().copied().max().unwrap_or_default());
