@@ -25,6 +25,8 @@ use super::{
 const IN_FLIGHT: usize = 512;
 /// Decisions a second when latency is measured.
 const STEADY_RATE: u32 = 5000;
+/// That rate is kept up for this many spells, which take in the kernel's writeback and a follower's snapshot.
+const STEADY_SPELLS: u32 = 4;
 /// How often the open loop sends what has come due.
 const TICK: Duration = Duration::from_millis(1);
 
@@ -76,7 +78,7 @@ pub async fn decide(fleet: &Fleet, spell: Duration) -> Result<Value> {
     let mut figures = flat_out(fleet, false, spell).await?;
     // Open loop: each call is timed from when it was due, so a stall counts against all that it holds up.
     let (mut calls, mut samples, started) = (JoinSet::new(), Vec::new(), Instant::now());
-    for nth in 0..STEADY_RATE * spell.as_secs() as u32 {
+    for nth in 0..STEADY_RATE * STEADY_SPELLS * spell.as_secs() as u32 {
         let due = started + Duration::from_secs(1) * nth / STEADY_RATE;
         if due > Instant::now() {
             samples.extend(std::iter::from_fn(|| calls.try_join_next()));

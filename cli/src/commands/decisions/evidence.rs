@@ -137,7 +137,9 @@ fn bearing(listed: Vec<ListedReceipt>, decided: &Decided, question: &Question) -
     let mut receipts = Vec::new();
     for ListedReceipt { entry, state } in listed {
         let voided = state == ReceiptState::Voided.as_str();
-        receipts.extend(Receipt::of(&entry.unwrap_or_default().parse()?).filter(bears).map(|it| Receipt { voided, ..it }));
+        receipts.extend(
+            Receipt::of(&entry.unwrap_or_default().parse()?).filter(bears).map(|it| Receipt { voided, ..it }),
+        );
     }
     Ok(receipts)
 }
