@@ -73,7 +73,9 @@ impl Admission {
                 ))
             },
         );
-        let (ids, agents, worlds, keys, earns): Columns<'_> = rows.collect();
+        // Only the first attempt on a grant is sent, so that the row's key is that of the one which is told so.
+        let mut sent = foldhash::HashSet::default();
+        let (ids, agents, worlds, keys, earns): Columns<'_> = rows.filter(|row| sent.insert(row.0)).collect();
         // In the order of their ids, so that two batches cannot deadlock.
         let insert = "INSERT INTO grants SELECT * FROM unnest($1::text[], $2::bytea[], $3::text[], $4::bytea[], $5::boolean[]) ORDER BY 1
             ON CONFLICT DO NOTHING RETURNING id";

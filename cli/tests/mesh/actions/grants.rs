@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use serde_json::json;
+use trustmesh_api::admission::{
+    Asking, DecideActionsRequest, GuardTerms, gate_service_client::GateServiceClient,
+};
 use trustmesh_protocol::{Key, Reason};
 use trustmesh_runtime::Service;
 use trustmesh_sdk::{Client, Options};
@@ -84,4 +87,32 @@ async fn saved_grants_die_with_a_violation_the_seat_or_the_authority() {
     }
     steady.act_as("saved", "bank", "send", &amount(5)).await.unwrap();
     assert_eq!(violator.act_as("done", "bank", "send", &amount(5)).await.unwrap().result, done.result);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn of_a_guards_attempts_in_one_batch_only_one_goes_ahead() {
+    const REQUESTS: usize = 50;
+    let mesh = Mesh::start().await;
+    let bank = Bank::open(&mesh, 1).await;
+    let raw = |client: &Client| client.did().as_bytes().to_vec().into();
+    let attempt = |nth: usize| Asking {
+        agent: raw(&bank.tellers[0]),
+        world: "bank".to_owned(),
+        action: "read".to_owned(),
+        params: "{}".into(),
+        request_id: (nth % REQUESTS).to_string(),
+        carry: true,
+        min_log_size: mesh.admin.log_size(),
+        guard: Some(GuardTerms { key: raw(&bank.world.client), attempt: nth.to_string(), policy: None }),
+        ..Asking::default()
+    };
+    let link = mesh.deployment.config(Service::Gateway).unwrap().link(Service::Admission).unwrap();
+    let request = DecideActionsRequest { askings: (0..4 * REQUESTS).map(attempt).collect() };
+    let results = GateServiceClient::new(link).decide_actions(request).await.unwrap().into_inner().results;
+
+    let mut going_ahead = [0; REQUESTS];
+    for (nth, result) in results.iter().enumerate() {
+        going_ahead[nth % REQUESTS] += usize::from(result.refusal.is_none());
+    }
+    assert_eq!(going_ahead, [1; REQUESTS]);
 }
