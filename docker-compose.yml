@@ -143,7 +143,8 @@ services:
     environment:
       POSTGRES_DB: trustmesh
       POSTGRES_PASSWORD_FILE: /secrets/password
-      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C --data-checksums
+      # Small segments, since every commit waits while a new one is filled with zeros.
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C --data-checksums --wal-segsize=2
     networks: [inner, sandbox]
     volumes: ["postgres:/var/lib/postgresql/data", "postgres-password:/secrets:ro"]
     tmpfs: ["/tmp:mode=1777", "/run/postgresql:uid=999,gid=999"]

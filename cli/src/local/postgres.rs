@@ -69,6 +69,8 @@ impl Postgres {
         run(
             initdb
                 .args(["--username=postgres", "--auth=reject", "--encoding=UTF8", "--locale=C"])
+                // A commit that needs a new segment first fills it with zeros, and every other commit waits.
+                .arg("--wal-segsize=2")
                 .args((!durable).then_some("--no-sync")),
             "",
         )?;
