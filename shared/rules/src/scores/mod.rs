@@ -1,6 +1,8 @@
 //! The one fold from log entries to scores. Live scoring and replay both run it, so they agree bit for bit.
 
 mod feeding;
+mod mark;
+mod record;
 mod reputation;
 mod track;
 
@@ -17,8 +19,9 @@ use trustmesh_protocol::{
 };
 
 pub use feeding::Feeding;
+use mark::Mark;
 pub use reputation::{Disclosed, IssuerPart, LeftOut, Reputation};
-use track::{Mark, Track};
+use track::{Sources, Track};
 
 use crate::{
     Directory,
@@ -69,6 +72,7 @@ pub struct Scores {
     directory: Directory,
     /// Each subject's tracks, sorted by issuer and category.
     subjects: HashMap<Did, Arc<Vec<Track>>>,
+    sources: Sources,
 }
 
 /// A piece of [`Scores`] as it once stood.
@@ -92,7 +96,12 @@ impl Scores {
     pub fn put_back(&mut self, piece: Piece) {
         match piece.0 {
             Held::Directory(directory) => self.directory = *directory,
-            Held::Subject(subject, tracks) => drop(self.subjects.insert(subject, tracks)),
+            Held::Subject(subject, mut tracks) => {
+                for track in Arc::make_mut(&mut tracks) {
+                    track.source = self.sources.share(&track.source);
+                }
+                self.subjects.insert(subject, tracks);
+            }
         }
     }
 
@@ -106,10 +115,8 @@ impl Scores {
         self.directory.apply(logged);
         match logged.entry() {
             Entry::Receipt(receipt) => {
-                let issuer = self.directory.issuer_of(&logged.header().issuer, receipt);
                 let tracks = Arc::make_mut(self.subjects.entry(receipt.subject).or_default());
-                let track = Track::find_or_insert(tracks, issuer, &receipt.category);
-                track.log(Mark::new(logged.index, logged.header().issued_at, receipt), &self.directory);
+                track::log(tracks, &mut self.sources, &self.directory, logged, receipt);
             }
             Entry::ReceiptChange(change) if change.state == ReceiptState::Voided => {
                 self.subjects
@@ -120,8 +127,9 @@ impl Scores {
             }
             Entry::Revocation(revocation) => {
                 let issuer = self.directory.counts_as(&revocation.key);
-                let tracks =
-                    self.subjects.values_mut().flat_map(Arc::make_mut).filter(|track| track.issuer == issuer);
+                let its = |track: &Track| track.source.issuer == issuer;
+                let subjects = self.subjects.values_mut().filter(|tracks| tracks.iter().any(its));
+                let tracks = subjects.flat_map(Arc::make_mut).filter(|track| its(track));
                 tracks.for_each(|track| track.revoke(revocation.since));
             }
             _ => {}
@@ -152,12 +160,13 @@ impl Scores {
     pub fn trust(&self, subject: &Did, window: &Window, now: Timestamp) -> Option<Trust<Did>> {
         let params = Params::over(window.span);
         let mut samples = Vec::new();
-        let parts = self.tracks(subject).chunk_by(|a, b| a.issuer == b.issuer).filter_map(|tracks| {
-            samples.clear();
-            self.recent(tracks, window, now).for_each(|mark| samples.push(mark.sample()));
-            trust::fill_slots(&mut samples);
-            Some((tracks[0].issuer, Part::of(samples.iter().copied(), &params, now)?))
-        });
+        let parts =
+            self.tracks(subject).chunk_by(|a, b| a.source.issuer == b.source.issuer).filter_map(|tracks| {
+                samples.clear();
+                self.recent(tracks, window, now).for_each(|mark| samples.push(mark.sample()));
+                trust::fill_slots(&mut samples);
+                Some((tracks[0].source.issuer, Part::of(samples.iter().copied(), &params, now)?))
+            });
         Trust::combine(parts.collect(), Model::Trust, &params)
     }
 
@@ -168,14 +177,16 @@ impl Scores {
 
     /// The log indexes of the receipts that feed a subject's reputation, in one category or in all.
     pub fn reputation_evidence(&self, subject: &Did, category: Option<&Name>) -> BTreeSet<u64> {
-        let tracks =
-            self.tracks(subject).iter().filter(|track| category.is_none_or(|it| track.category == *it));
+        let tracks = self
+            .tracks(subject)
+            .iter()
+            .filter(|track| category.is_none_or(|it| track.source.category == *it));
         tracks.flat_map(Track::feeding).collect()
     }
 
     /// The categories in which a subject has any receipt.
     pub fn categories(&self, subject: &Did) -> BTreeSet<Name> {
-        self.tracks(subject).iter().map(|track| track.category.clone()).collect()
+        self.tracks(subject).iter().map(|track| track.source.category.clone()).collect()
     }
 
     fn tracks(&self, subject: &Did) -> &[Track] {
@@ -189,9 +200,10 @@ impl Scores {
         now: Timestamp,
     ) -> impl Iterator<Item = &'a Mark> {
         let counts = |track: &&Track| {
-            let named =
-                |keys: &BTreeSet<Did>| keys.iter().any(|key| self.directory.counts_as(key) == track.issuer);
-            window.issuers.as_ref().is_none_or(named) && window.takes_in(&track.category)
+            let named = |keys: &BTreeSet<Did>| {
+                keys.iter().any(|key| self.directory.counts_as(key) == track.source.issuer)
+            };
+            window.issuers.as_ref().is_none_or(named) && window.takes_in(&track.source.category)
         };
         tracks.iter().filter(counts).flat_map(move |track| track.recent(window, now))
     }

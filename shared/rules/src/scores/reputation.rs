@@ -9,7 +9,9 @@ use trustmesh_protocol::{
 
 use super::{
     Scores,
-    track::{self, HALF_LIFE, Mark, Track},
+    mark::Mark,
+    record::{self, HALF_LIFE},
+    track::{Source, Track},
 };
 
 /// Caps on one issuer's weight, as multiples of its stage. Under the low one a friend cannot lift an
@@ -102,10 +104,11 @@ impl Scores {
         disclosed: &[Disclosed],
         now: Timestamp,
     ) -> Reputation {
-        let local = self.tracks(subject).iter().filter(|track| track.category == *category);
+        let local = self.tracks(subject).iter().filter(|track| track.source.category == *category);
         let mut tracks: BTreeMap<Did, (Cow<'_, Track>, Stage)> = local
             .filter_map(|track| {
-                Some((track.issuer, (Cow::Borrowed(track), self.directory.issuer(&track.issuer)?.stage)))
+                let issuer = track.source.issuer;
+                Some((issuer, (Cow::Borrowed(track), self.directory.issuer(&issuer)?.stage)))
             })
             .collect();
         for Disclosed { issuer, stage, receipts } in disclosed {
@@ -120,18 +123,19 @@ impl Scores {
             } else {
                 *stage
             };
-            let new = || (Cow::Owned(Track::new(*issuer, category.clone())), stage);
+            let source = Source { issuer: *issuer, category: category.clone() };
+            let new = || (Cow::Owned(Track::new(source.into())), stage);
             tracks.entry(*issuer).or_insert_with(new).0.to_mut().prepend(marks);
         }
 
         let mut reputation = Reputation::default();
         for (issuer, (track, stage)) in tracks {
-            let sums = track.sums();
-            reputation.left_out.voided += track.voided;
-            reputation.left_out.revoked += track.revoked;
-            reputation.left_out.passed_over += track.standing - sums.receipts;
+            let (sums, left_out) = track.sums();
+            reputation.left_out.voided += left_out.voided;
+            reputation.left_out.revoked += left_out.revoked;
+            reputation.left_out.passed_over += left_out.passed_over;
             if sums.weight > 0.0 {
-                let weight = stage.weight() * sums.weight * track::decay(now);
+                let weight = stage.weight() * sums.weight * record::decay(now);
                 let score = sums.weighted_score / sums.weight;
                 reputation.parts.push(IssuerPart { issuer, stage, receipts: sums.receipts, weight, score });
             }

@@ -80,6 +80,28 @@ fn a_window_narrows_whose_word_counts_and_can_leave_out_waiting() {
 }
 
 #[test]
+fn a_lone_receipt_for_waiting_is_left_out_like_any_other() {
+    let mut log = Log::new();
+    log.issue(0, FRESH, Receipt { outcome: Outcome::Partial, ..act(0, 0.75) });
+    let receipts = |without_waiting| {
+        let window = Window { without_waiting, ..window(DEFAULT_WINDOW) };
+        log.scores.trust(&agent(), &window, NOW).map(|trust| trust.facts().receipts)
+    };
+    assert_eq!([false, true].map(receipts), [Some(1), None]);
+}
+
+#[test]
+fn a_receipt_counts_until_the_millisecond_of_its_expiry_however_far_off() {
+    let counts = |expires_at| {
+        let mut log = Log::new();
+        log.issue(0, Duration::hours(23), Receipt { expires_at: Some(expires_at), ..receipt("trade", 0.9) });
+        log.trust(Duration::hours(24)).is_some()
+    };
+    let ends = [NOW, NOW + Duration::from_millis(1), NOW + Duration::days(25), NOW + Duration::days(40_000)];
+    assert_eq!(ends.map(counts), [false, true, true, true]);
+}
+
+#[test]
 fn fifty_perfect_receipts_against_two_poor_ones_sway_ttp_v1_and_not_trust() {
     let said: Vec<_> = [(0, 1.0); 50].into_iter().chain([(1, 0.2), (2, 0.2)]).collect();
     let score = |model| {

@@ -18,7 +18,7 @@ use trustmesh_protocol::Digest;
 use super::{Followed, View};
 
 /// Goes up whenever a view's fields or its fold change.
-const FORMAT: &[u8] = b"trustmesh snapshot 2";
+const FORMAT: &[u8] = b"trustmesh snapshot 3";
 const PIECES_IN_A_FRAME: usize = 256;
 
 pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
