@@ -16,7 +16,7 @@ use trustmesh_runtime::{Answer, Caller, Process, Stream, rpcs};
 
 use crate::{
     cosignatures::{self, Cosignatures},
-    counts, disputes, evidence, feed,
+    counts, disputes, evidence, feed, history,
     latest::{DecisionFilter, Walk},
     log::Log,
     queries::{self, Decisions, Page, Reader, Receipts},
@@ -271,7 +271,7 @@ impl Ledger {
         );
         queries::require_reads_all(&self.log, &caller)?;
         let (entries, next) = match optional_field("subject", &request.subject)? {
-            Some(subject) => queries::history(&self.log, &subject, page).await?,
+            Some(subject) => history::read(&self.log, &subject, page).await?,
             None => {
                 let (entries, end) =
                     store::read(&self.log.pool, page.start..page.log_size, Topic::Decisions).await?;

@@ -7,12 +7,7 @@ use trustmesh_protocol::{Did, Entry, Signed, disclosure::Statement, limits, merk
 use trustmesh_rules::scores::Feeding;
 use trustmesh_runtime::Answer;
 
-use crate::{
-    log::Log,
-    queries::{self, Page},
-    store,
-    tree::Tree,
-};
+use crate::{history, log::Log, queries::Page, store, tree::Tree};
 
 pub async fn gather(log: &Log, tree: &Tree, subject: Did) -> Answer<GetEvidenceResponse> {
     let indexes = choose(log, tree, &subject).await?;
@@ -40,7 +35,7 @@ async fn choose(log: &Log, tree: &Tree, subject: &Did) -> Answer<Vec<u64>> {
     while let Some(start) = next {
         let page = Page { start, size: limits::BATCH_ITEMS, log_size: tree.size() };
         let receipts;
-        (receipts, next) = queries::receipts_and(log, subject, &[], page).await?;
+        (receipts, next) = history::receipts_and(log, subject, &[], page).await?;
         for entry in receipts {
             let logged = entry.parse()?;
             if matches!(logged.entry(), Entry::Receipt(receipt) if receipt.is_negative()) {

@@ -11,6 +11,7 @@ mod counts;
 mod disputes;
 mod evidence;
 mod feed;
+mod history;
 mod last_checkpoint;
 mod latest;
 mod log;

@@ -18,6 +18,7 @@ use trustmesh_rules::Directory;
 use trustmesh_runtime::{Answer, Clock};
 
 use crate::{
+    history::Changes,
     store,
     tree::{Tile, Tree, WIDTH},
 };
@@ -41,8 +42,7 @@ pub struct Round {
 pub struct State {
     pub tree: Arc<Tree>,
     pub directory: Directory,
-    /// The indexes of the directory's entries, but for the receipts among them.
-    pub changes: Vec<u64>,
+    pub changes: Changes,
     pub recent: VecDeque<Round>,
     recent_bytes: usize,
     /// When the last entry was logged. The log's time never runs backward.
@@ -52,9 +52,7 @@ pub struct State {
 impl State {
     fn apply(&mut self, logged: &Logged) {
         self.directory.apply(logged);
-        if logged.entry().topic() == Topic::Directory && !matches!(logged.entry(), Entry::Receipt(_)) {
-            self.changes.push(logged.index);
-        }
+        self.changes.note(&self.directory, logged);
     }
 }
 

@@ -208,32 +208,3 @@ pub async fn first_logged_from(
     }
     Ok(Some(range.start))
 }
-
-/// One page of what a subject's scores rest on: its receipts, and the directory's entries but for others' receipts.
-pub async fn history(log: &Log, subject: &Did, page: Page) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
-    let changes: Vec<_> = {
-        let changes = &log.state.read().changes;
-        let later = changes[changes.partition_point(|index| *index < page.start)..].iter().copied();
-        later.take_while(|index| *index < page.log_size).take(page.size + 1).map(store::position).collect()
-    };
-    receipts_and(log, subject, &changes, page).await
-}
-
-/// One page of a subject's receipts and the entries at `others`, in log order.
-pub async fn receipts_and(
-    log: &Log,
-    subject: &Did,
-    others: &[i64],
-    page: Page,
-) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
-    let query = sqlx::query(
-        "(SELECT index, logged_at, document FROM entries
-          WHERE subject = $1 AND category IS NOT NULL AND index >= $2 AND index < $3 ORDER BY index LIMIT $4)
-         UNION ALL
-         (SELECT index, logged_at, document FROM entries WHERE index = ANY($5))
-         ORDER BY index LIMIT $4",
-    );
-    let query =
-        query.bind(subject.as_bytes()).bind(store::position(page.start)).bind(store::position(page.log_size));
-    store::page(query.bind(page.size as i64 + 1).bind(others).fetch(&log.pool), page.size).await
-}

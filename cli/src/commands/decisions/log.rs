@@ -124,14 +124,20 @@ pub async fn read_until(
     end: u64,
     mut visit: impl FnMut(&Logged),
 ) -> Result<()> {
-    let (subject, mut next) = (agent.map(|agent| agent.to_string()).unwrap_or_default(), Some(0));
-    while let Some(start) = next.filter(|start| *start < end) {
-        let request = ListEntriesRequest { start, subject: subject.clone(), min_log_size: 0 };
-        let page = client.rpc().list_entries(request).await?;
+    let subject = agent.map(|agent| agent.to_string()).unwrap_or_default();
+    // In a task of its own, so that the mesh reads the next page while this one is parsed.
+    let fetch = |start: u64| {
+        let (client, subject) = (client.clone(), subject.clone());
+        let request = ListEntriesRequest { start, subject, min_log_size: 0 };
+        (start < end).then(|| tokio::spawn(async move { client.rpc().list_entries(request).await }))
+    };
+    let mut next = fetch(0);
+    while let Some(fetching) = next {
+        let page = fetching.await.map_err(|error| refusal!(Internal, "{error}"))??;
+        next = page.next.and_then(fetch);
         for entry in page.entries.iter().take_while(|entry| entry.index < end) {
             visit(&entry.parse()?);
         }
-        next = page.next;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod damage;
 mod fixtures;
 mod forgeries;
+mod history;
 mod restoring;
 mod tiles;
 mod witnesses;
