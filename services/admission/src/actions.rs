@@ -9,7 +9,7 @@ use crate::{
     Admission,
     cases::{Asking, Case, Wish},
     decisions::Decided,
-    grants::{CARRIED, Redemption},
+    grants::{Redeemer, Redemption},
     guards::Guard,
 };
 
@@ -41,8 +41,11 @@ impl Admission {
             };
             match matched {
                 Ok(decided) if carry => {
-                    let idempotency_key = asking.guard.as_ref().map_or(CARRIED, |guard| &guard.attempt);
-                    carried.push((place, Redemption { decided, idempotency_key, carried: true }))
+                    let by = asking
+                        .guard
+                        .as_ref()
+                        .map_or(Redeemer::Gateway, |guard| Redeemer::Guard { attempt: &guard.attempt });
+                    carried.push((place, Redemption { decided, by }))
                 }
                 Ok(decided) => granted.push((place, decided)),
                 Err(refusal) => results[place].refusal = Some(refusal.into()),

@@ -14,7 +14,7 @@ use trustmesh_runtime::{Answer, Caller, rpcs, telemetry};
 use crate::{
     Admission,
     cases::{Asking, Wish},
-    grants::Redemption,
+    grants::{Redeemer, Redemption},
     seats,
 };
 
@@ -125,8 +125,8 @@ impl Admission {
         // The resource's word is not the agent's own act, so this costs the agent nothing.
         let matches = decided.decision.agent == agent && decided.is_for(&action, digest);
         require!(matches, GrantMismatch, "the grant is for another agent, action or parameters");
-        let redemption = Redemption { decided: &decided, idempotency_key: &idempotency_key, carried: false };
-        Ok(self.redeem_all(&[redemption], log_size).await?.remove(0)?)
+        let by = Redeemer::Resource { idempotency_key: &idempotency_key };
+        Ok(self.redeem_all(&[Redemption { decided: &decided, by }], log_size).await?.remove(0)?)
     }
 
     async fn report(&self, caller: Caller, request: ReportRequest) -> Answer<ReportResponse> {

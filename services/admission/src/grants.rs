@@ -9,9 +9,6 @@ use trustmesh_runtime::{Answer, outbox::Outbox, postgres};
 
 use crate::{Admission, decisions::Decided, seats};
 
-/// The idempotency key of an action that the gateway carries.
-pub const CARRIED: &str = "";
-
 /// New rows of `grants`, column by column.
 type Columns<'a> = (Vec<&'a str>, Vec<&'a [u8; 32]>, Vec<&'a str>, Vec<&'a [u8]>, Vec<bool>);
 
@@ -19,9 +16,28 @@ type Columns<'a> = (Vec<&'a str>, Vec<&'a [u8; 32]>, Vec<&'a str>, Vec<&'a [u8]>
 #[derive(Debug)]
 pub struct Redemption<'a> {
     pub decided: &'a Decided,
-    pub idempotency_key: &'a str,
-    /// Whether the gateway or a guard makes it, for an agent that may be asking again.
-    pub carried: bool,
+    pub by: Redeemer<'a>,
+}
+
+/// Who spends a grant. The gateway and a guard carry the action, for an agent that may be asking again.
+#[derive(Clone, Copy, Debug)]
+pub enum Redeemer<'a> {
+    /// The resource itself.
+    Resource { idempotency_key: &'a str },
+    /// All of its attempts count as one, since the world gives one result for a request id.
+    Gateway,
+    /// Only one of its attempts acts. The others learn how that one ended.
+    Guard { attempt: &'a str },
+}
+
+impl<'a> Redeemer<'a> {
+    /// What the grant's row keeps of it. Only the gateway's is empty.
+    fn key(self) -> &'a [u8] {
+        match self {
+            Self::Resource { idempotency_key: key } | Self::Guard { attempt: key } => key.as_bytes(),
+            Self::Gateway => &[],
+        }
+    }
 }
 
 impl Admission {
@@ -61,18 +77,10 @@ impl Admission {
         }
         let holding =
             self.holding(&redemptions.iter().map(|it| it.decided).collect::<Vec<_>>(), log_size).await?;
-        let rows = redemptions.iter().zip(&holding).filter_map(
-            |(Redemption { decided, idempotency_key, .. }, holds)| {
-                let decision = &decided.decision;
-                Some((
-                    &*decided.id,
-                    decision.agent.as_bytes(),
-                    &*decision.world,
-                    idempotency_key.as_bytes(),
-                    *holds.as_ref().ok()?,
-                ))
-            },
-        );
+        let rows = redemptions.iter().zip(&holding).filter_map(|(Redemption { decided, by }, holds)| {
+            let decision = &decided.decision;
+            Some((&*decided.id, decision.agent.as_bytes(), &*decision.world, by.key(), *holds.as_ref().ok()?))
+        });
         // Only the first attempt on a grant is sent, so that the row's key is that of the one which is told so.
         let mut sent = foldhash::HashSet::default();
         let (ids, agents, worlds, keys, earns): Columns<'_> = rows.filter(|row| sent.insert(row.0)).collect();
@@ -95,15 +103,13 @@ impl Admission {
                 return holds.map(|_| RedeemResponse { first, ..RedeemResponse::default() });
             };
             let reported = *outcome != Outcome::Unspecified as i32;
-            // Each of a guard's attempts has its own key, so only one acts. The others learn how that one ended.
-            let by_guard = it.carried && it.idempotency_key != CARRIED;
             require!(
-                key == it.idempotency_key.as_bytes() || (by_guard && reported),
+                key == it.by.key() || (reported && matches!(it.by, Redeemer::Guard { .. })),
                 GrantRedeemed,
                 "the grant has been redeemed by another attempt"
             );
             // Carrying it again could act for the first time, which only a grant that still holds may do.
-            if it.carried && !reported {
+            if !reported && !matches!(it.by, Redeemer::Resource { .. }) {
                 holds.map_err(|refusal| refusal.about("the first try's outcome is unknown"))?;
             }
             Ok(RedeemResponse { first: false, outcome: *outcome, result: result.clone() })
