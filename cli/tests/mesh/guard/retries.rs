@@ -15,9 +15,14 @@ use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
 };
+use trustmesh_api::admission::RedeemRequest;
+use trustmesh_protocol::{
+    Digest,
+    documents::{Approval, Decision},
+};
 
 use super::shop::*;
-use crate::harness::*;
+use crate::{actions::bank, harness::*};
 
 async fn reaches(shop: &Shop, count: usize) {
     eventually("the upstream has the call", async || (shop.upstream.count() >= count).then_some(())).await;
@@ -117,6 +122,41 @@ async fn a_payment_whose_grant_is_lost_on_its_way_to_the_guard_is_still_made() {
     deaf.store(false, Ordering::SeqCst);
     assert_eq!(settled(&agent, "a").await.ok().body, settled(&agent, "a").await.body);
     assert_eq!(shop.upstream.count(), 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_first_try_does_not_act_on_an_approval_that_was_spent_while_it_stalled() {
+    let (shop, guard) = Shop::guarded().await;
+    let agent = shop.agent(guard.address).await;
+    agent.get("/invoices/7").await.ok();
+    shop.conduct(&agent, 1).await;
+    let (did, decision) = (agent.client.did(), bank::log_size(&shop.mesh).await);
+    let world = agent.client.with_key(trustmesh::deployment::load_world(&shop.folder).unwrap().0);
+
+    let mut sql = shop.mesh.sql().await;
+    sqlx::raw_sql("BEGIN; LOCK admission.inbox").execute(&mut sql).await.unwrap();
+    let meanwhile = async {
+        eventually("the first try is logged, and waits to be filed", async || {
+            let waits = "SELECT 1 FROM pg_locks WHERE relation = 'admission.inbox'::regclass AND NOT granted";
+            sqlx::query(waits).fetch_optional(&mut sql).await.unwrap()
+        })
+        .await;
+        let yes = Approval { decision, agent: did, params_digest: Digest::of(["{}"]), approved: true };
+        shop.approver.submit(yes).await.unwrap();
+        let other = RedeemRequest {
+            decision_id: Decision::id_for(&did, &"shop".parse().unwrap(), "a"),
+            agent: did.to_string(),
+            action: "wire".to_owned(),
+            idempotency_key: "another attempt".to_owned(),
+            ..Default::default()
+        };
+        assert!(world.rpc().redeem(other).await.unwrap().first);
+        sqlx::raw_sql("COMMIT").execute(&mut sql).await.unwrap();
+    };
+    let named = [JSON, ("idempotency-key", "a")];
+    let (first, ()) = tokio::join!(agent.send("POST /wires", &named, "{}"), meanwhile);
+    first.refused(409, "GRANT_REDEEMED");
+    assert_eq!(shop.upstream.count(), 1);
 }
 
 /// Passes bytes to the gateway and, unless it is deaf, back. The guard then finds the connection dead by itself.
