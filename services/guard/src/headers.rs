@@ -16,9 +16,20 @@ pub const REPLAYED: HeaderName = HeaderName::from_static("x-trustmesh-replayed")
 /// A refusal's body, for a proxy that passes on only headers.
 pub const PROBLEM: HeaderName = HeaderName::from_static("x-trustmesh-problem");
 
-/// With these, some frameworks serve another method or path than the request's.
-const OVERRIDES: [&str; 5] =
-    ["x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"];
+/// With these, some servers and frameworks serve another method or path than the request's.
+const OVERRIDES: [&str; 8] = [
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+    "script-name",
+    "x-script-name",
+    "path-info",
+];
+/// With these, an Envoy between the decision and the upstream sends one call many times, whatever its route says.
+const REPEATERS: [&str; 4] =
+    ["x-envoy-retry-on", "x-envoy-retry-grpc-on", "x-envoy-max-retries", "x-envoy-hedge-on-per-try-timeout"];
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
     "keep-alive",
@@ -47,8 +58,13 @@ pub fn screen(headers: &HeaderMap) -> Result<()> {
             ArgumentInvalid,
             "{name} could change what is called; leave it out"
         );
-        let alias = spelt != name.as_str() && (spelt.starts_with("content-") || spelt.starts_with("mcp-"));
-        require!(!alias, ArgumentInvalid, "write the header {name} as {spelt}");
+        require!(
+            !REPEATERS.contains(&&*spelt),
+            ArgumentInvalid,
+            "{name} could repeat the call; leave it out"
+        );
+        let read = ["content-", "idempotency-key", "mcp-"].iter().any(|start| spelt.starts_with(start));
+        require!(!read || spelt == name.as_str(), ArgumentInvalid, "write the header {name} as {spelt}");
     }
     only(headers, AUTHORIZATION.as_str()).map(drop)
 }

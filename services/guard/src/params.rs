@@ -89,6 +89,11 @@ fn repeated(first: &str, second: &str) -> Refusal {
 /// The fields of a query or a form. Only the keys in `lists` become arrays.
 pub fn fields(text: &str, lists: &[String]) -> Result<Vec<(String, Value)>> {
     require!(!text.contains(';'), ArgumentInvalid, "some servers split fields at `;`; write it as %3B");
+    require!(
+        !text.starts_with(['?', '\u{feff}']),
+        ArgumentInvalid,
+        "some servers skip a `?` or a byte-order mark before the first field; leave it out"
+    );
     limits::at_most("fields in a query or a form", text.split('&').count(), MAX_FIELDS)?;
     let (mut single, mut listed) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for field in text.replace('+', " ").split('&').filter(|field| !field.is_empty()) {

@@ -41,6 +41,9 @@ pub const HEADS: Cases = &[
     ("GET /invoices/7", &[("x-http-method-override", "DELETE")], "", "what is called"),
     ("GET /invoices/7", &[("x-http-method", "DELETE")], "", "what is called"),
     ("GET /invoices/7", &[("x-original-url", "/admin")], "", "what is called"),
+    ("GET /invoices/7", &[("x-script-name", "/invoices")], "", "what is called"),
+    ("GET /invoices/7", &[("x-envoy-retry-on", "5xx")], "", "repeat the call"),
+    ("GET /invoices/7", &[("x-envoy-hedge-on-per-try-timeout", "true")], "", "repeat the call"),
     ("GET /invoices/7", &[("X-Trustmesh-Agent", "did:key:other")], "", "only the guard"),
     ("GET /invoices/7", &[("x-trustmesh-decision", "0")], "", "only the guard"),
     ("POST /payments", &[FORM], "_method=DELETE", "Content-Type"),
@@ -51,6 +54,8 @@ pub const HEADS: Cases = &[
 const OTHERS: Cases = &[
     ("GET /invoices/export%00", &[], "", "segment"),
     ("GET /invoices/7", &[("x_trustmesh_agent", "did:key:other")], "", "only the guard"),
+    ("GET /invoices/admin", &[("SCRIPT_NAME", "/invoices")], "", "what is called"),
+    ("GET /invoices/7", &[("idempotency_key", "another agent's")], "", "write the header"),
     ("GET /invoices/7", &[("authorization", "Bearer other")], "", "once"),
     ("GET /invoices/7", &[JSON], SMALL, "no body"),
     ("PUT /invoices/7", &[JSON], r#"{"id":8}"#, "twice"),
@@ -75,6 +80,8 @@ const OTHERS: Cases = &[
     ("POST /payments", &[JSON, ("content-encoding", "gzip")], SMALL, "Content-Encoding"),
     ("POST /forms", &[FORM], "amount=1&amount=999", "twice"),
     ("POST /forms", &[FORM], "amount=1&+amount=999", "one name"),
+    ("POST /forms", &[FORM], "?amount=999&amount=1", "first field"),
+    ("POST /forms", &[FORM], "\u{feff}amount=999&amount=1", "first field"),
     ("POST /forms", &[FORM], "amount=1&.method=PUT", "override"),
     ("POST /forms", &[JSON], SMALL, "Content-Type"),
 ];

@@ -78,6 +78,7 @@ async fn envoy_is_told_to_allow_once_or_to_deny_with_code_7() {
         (HttpRequest::default(), "UNAUTHENTICATED"),
         (request(&agent, "GET /admin", &[], ""), "ACTION_UNKNOWN"),
         (request(&agent, "GET /invoices/7#/../..", &[], ""), "ARGUMENT_INVALID"),
+        (request(&agent, "GET /invoices/7", &[("upgrade", "websocket")], ""), "ARGUMENT_INVALID"),
         (pay(&[("x-envoy-auth-partial-body", "true")], small), "LIMIT_EXCEEDED"),
         (pay(&[], ""), "POLICY_INVALID"),
         (HttpRequest { body: small.to_owned(), ..pay(&[], "") }, "POLICY_INVALID"),

@@ -7,7 +7,10 @@ use envoy_types::{
     },
     pb::{envoy::service::auth::v3::attribute_context::HttpRequest, google::rpc},
 };
-use http::{HeaderMap, header::AUTHORIZATION};
+use http::{
+    HeaderMap,
+    header::{AUTHORIZATION, UPGRADE},
+};
 use tonic::{Code, Request, Response, Status};
 use trustmesh_protocol::{Result, limits, refusal, require};
 
@@ -46,6 +49,11 @@ impl Authorization for Guard {
 async fn ask(guard: &Guard, request: HttpRequest) -> Result<HeaderMap, Denial> {
     let headers = &headers_of(&request)?;
     let agent = guard.gate.identify(headers)?;
+    require!(
+        !headers.contains_key(UPGRADE),
+        ArgumentInvalid,
+        "nothing sent after an Upgrade would be decided; leave it out"
+    );
     // Not `body`, in which Envoy replaces what is not UTF-8.
     let body = &request.raw_body;
     limits::at_most("bytes in the body", body.len(), guard.settings.body_limit())?;
