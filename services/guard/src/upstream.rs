@@ -3,7 +3,7 @@
 use std::{error::Error, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderMap, Request, Response, Uri};
+use http::{HeaderMap, Method, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
@@ -89,7 +89,10 @@ impl Upstream {
         *request.uri_mut() = uri.map_err(|error| refusal!(ArgumentInvalid, "the URL: {error}"))?;
         (*request.method_mut(), *request.headers_mut()) = (head.method, head.headers);
         headers::withhold(request.headers_mut(), &self.credentials);
-        request.headers_mut().extend(self.credentials.clone());
+        // The answer to a TRACE is the request itself, which the agent would read.
+        if request.method() != Method::TRACE {
+            request.headers_mut().extend(self.credentials.clone());
+        }
         request.headers_mut().extend(own);
         telemetry::inject(request.headers_mut());
 

@@ -128,7 +128,7 @@ async fn the_upstream_gets_the_same_bytes_and_the_agents_name_but_not_its_token(
     shop.apply(&shop.full_policy()).await;
     let upstream = format!("upstream = 'http://{}/v1/'", shop.upstream.address);
     let settings = format!(
-        "{upstream}\nheaders_from_env = {{ Authorization = 'SHOP_SECRET', X-Tenant = 'SHOP_SECRET' }}\n{ROUTES}"
+        "{upstream}\nheaders_from_env = {{ Authorization = 'SHOP_SECRET', X-Tenant = 'SHOP_SECRET' }}\n{ROUTES}'TRACE /echo'.action = 'read'"
     );
     shop.configure(&format!("\u{feff}{}", settings.replace('\n', "\r\n\r\n").replace("PUT", "put")));
     let guard = shop.guard().await;
@@ -163,6 +163,10 @@ async fn the_upstream_gets_the_same_bytes_and_the_agents_name_but_not_its_token(
         assert!(hostile.iter().all(|(name, _)| !got.headers().contains_key(*name)), "{got:?}");
         assert!(got.headers().values().all(|value| !value.to_str().unwrap().contains(&agent.token)));
     }
+
+    agent.send("TRACE /echo", &[], "").await.ok();
+    let echoed = shop.upstream.last();
+    assert!(echoed.headers().values().all(|value| value != "Basic c2hvcA=="), "{echoed:?}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
