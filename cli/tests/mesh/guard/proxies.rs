@@ -43,6 +43,11 @@ async fn behind(proxy: &str, sends_body: bool) {
     }
     assert_eq!(shop.upstream.count(), 2);
 
+    agent.send("GET /invoices/7", &[("connection", "upgrade"), ("upgrade", "websocket")], "").await.ok();
+    assert!(!shop.upstream.last().headers().contains_key("upgrade"));
+    assert_eq!(agent.send("GET /invoices/7", &[("x-test", "hang-up")], "").await.status, 502);
+    assert_eq!(shop.upstream.count(), 4);
+
     // Traefik tidies some of these before it asks. The upstream must then get the tidied one, which the guard passes.
     let direct = Agent { at: guard.address, ..agent.clone() };
     for (line, headers, body, _) in HEADS {
