@@ -2,7 +2,7 @@
 //!
 //! The guard keeps nothing that matters. Of all attempts on one request id, through any replica, admission lets one act.
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{num::NonZeroU32, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -11,7 +11,6 @@ use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use moka::sync::Cache;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use trustmesh_api::{
     admission::{Decided, Decision, Outcome, ReportRequest},
     gateway::AdmitRequest,
@@ -19,13 +18,14 @@ use trustmesh_api::{
 use trustmesh_protocol::{Did, Key, Name, Reason, Refusal, Result, refusal, require, token};
 use trustmesh_runtime::{Clock, access::Tokens, telemetry};
 use trustmesh_sdk::{Client, new_id};
-use trustmesh_world_kit::Places;
 
-use crate::{denial::Denial, headers, sight::Sight};
+use crate::{
+    denial::Denial,
+    headers,
+    room::{Place, Room},
+    sight::Sight,
+};
 
-/// Calls and streams that may be open at once, until their outcomes are reported.
-const MAX_CALLS: usize = 8192;
-const MAX_CALLS_EACH: usize = 256;
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(5).expect("it is not 0");
 /// How long a retry waits for the first try's outcome, and an outcome for the mesh.
 const OUTCOME_WAIT: Duration = Duration::from_secs(5);
@@ -36,7 +36,7 @@ const UNANSWERED_KEPT: u64 = 100_000;
 pub struct Agent {
     pub did: Did,
     token: String,
-    _places: [OwnedSemaphorePermit; 2],
+    pub place: Place,
 }
 
 /// What an agent asks for.
@@ -68,8 +68,7 @@ pub struct Gate {
     sight: Sight,
     tokens: Tokens,
     rates: DefaultKeyedRateLimiter<Did>,
-    room: Arc<Semaphore>,
-    room_each: Places<MAX_CALLS_EACH>,
+    room: Room,
     /// Attempts that the mesh may have granted without our hearing. None has acted, so a retry may take one over.
     unanswered: Cache<(Did, String), String>,
 }
@@ -81,8 +80,7 @@ impl Gate {
             rates: RateLimiter::keyed(
                 Quota::per_second(rate).allow_burst(rate.saturating_mul(BURST_SECONDS)),
             ),
-            room: Arc::new(Semaphore::new(MAX_CALLS)),
-            room_each: Places::default(),
+            room: Room::new(),
             unanswered: Cache::new(UNANSWERED_KEPT),
             client,
             world,
@@ -103,12 +101,7 @@ impl Gate {
         let did = self.tokens.bearer(headers)?;
         telemetry::note("trustmesh.caller", did);
         require!(self.rates.check_key(&did).is_ok(), RateLimited, "too many calls from this agent");
-        let own = self.room_each.try_hold(did);
-        let own =
-            own.ok_or_else(|| refusal!(Overloaded, "{MAX_CALLS_EACH} of this agent's calls are open"))?;
-        let shared = self.room.clone().try_acquire_owned();
-        let shared = shared.map_err(|_| refusal!(Overloaded, "{MAX_CALLS} calls are already open"))?;
-        Ok(Agent { did, token: token.to_owned(), _places: [own, shared] })
+        Ok(Agent { did, token: token.to_owned(), place: self.room.enter(did)? })
     }
 
     /// The world's own, which every replica holds.
@@ -144,7 +137,10 @@ impl Gate {
         let decided = decided?;
         let earlier = (decided.outcome() != Outcome::Unspecified).then(|| decided.result.clone());
         match (refusal_in(&decided), decided.decision) {
-            (None, Some(decision)) => Ok(Grant { agent, action, decision, request_id, named, earlier }),
+            (None, Some(decision)) => {
+                self.room.know(agent.did);
+                Ok(Grant { agent, action, decision, request_id, named, earlier })
+            }
             (None, None) => Err(refusal!(Internal, "the mesh gave neither a decision nor a refusal").into()),
             (Some(refusal), decision) => {
                 Err(Denial { refusal, decided: decision.map(|decision| Box::new((decision, request_id))) })

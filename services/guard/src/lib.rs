@@ -10,6 +10,7 @@ mod headers;
 mod params;
 mod proxy;
 mod reply;
+mod room;
 mod routes;
 mod settings;
 mod sight;

@@ -1,6 +1,6 @@
 //! What both reverse proxies do: take a request whole, carry it once, pass the answer on as it comes, and report.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, pin::pin, sync::Arc, time::Duration};
 
 use axum::{
     body::Body,
@@ -10,7 +10,7 @@ use axum::{
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::{
     sync::mpsc,
@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use trustmesh_api::admission::Outcome;
-use trustmesh_protocol::{Result, limits, refusal, token};
+use trustmesh_protocol::{Result, limits, refusal, require, token};
 use trustmesh_runtime::telemetry;
 
 use crate::{
@@ -44,15 +44,9 @@ pub struct Proxy {
 
 impl Guard {
     /// The request with all of its body, and without the headers that end here.
-    pub async fn receive(&self, request: Request) -> Result<http::Request<Bytes>> {
-        let ((mut head, body), most) = (request.into_parts(), self.settings.body_limit());
-        let body = match timeout(BODY_TIMEOUT, Limited::new(body, most).collect()).await {
-            Ok(Ok(body)) => body.to_bytes(),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                return Err(refusal!(LimitExceeded, "the body is past the limit of {most} bytes"));
-            }
-            _ => return Err(refusal!(ArgumentInvalid, "the body broke off, or took over {BODY_TIMEOUT:?}")),
-        };
+    pub async fn receive(&self, agent: &Agent, request: Request) -> Result<http::Request<Bytes>> {
+        let (mut head, body) = request.into_parts();
+        let body = agent.place.lobbies.arriving.wait(bytes_of(body, self.settings.body_limit())).await??;
         let framed =
             head.headers.contains_key(CONTENT_LENGTH) || head.headers.contains_key(TRANSFER_ENCODING);
         // Before anything is checked, since `Connection` can name a header that the check rests on.
@@ -129,16 +123,46 @@ impl Proxy {
 
     /// Carries a call that is no action. A stream ends when the token would, or when the guard stops.
     pub async fn pass(&self, agent: Agent, request: http::Request<Bytes>) -> Result<Response> {
-        let (head, body) = self.upstream.send(request, agent.headers()).await?.into_parts();
-        let draining = self.draining.clone();
-        let ends = async move {
-            let _place = agent;
-            timeout(Duration::from_millis(token::LIFETIME.millis().unsigned_abs()), draining.cancelled())
-                .await
-        };
-        Ok((head.status, head.headers, Body::from_stream(body.into_data_stream().take_until(ends)))
-            .into_response())
+        let sent = agent.place.lobbies.passing.wait(self.upstream.send(request, agent.headers()));
+        let (head, body) = sent.await??.into_parts();
+        let ((to_agent, pieces), draining) = (mpsc::channel(PIECES_AHEAD), self.draining.clone());
+        // A task of its own, since an answer that the agent does not read is never polled, and could not make way.
+        tokio::spawn(async move {
+            // The whole of it, or the task would capture the lobbies alone and give back the permits.
+            let place = agent.place;
+            let lifetime = Duration::from_millis(token::LIFETIME.millis().unsigned_abs());
+            let passed = async {
+                let ends = timeout(lifetime, draining.cancelled());
+                let mut body = pin!(body.into_data_stream().take_until(ends));
+                while let Some(piece) = body.next().await {
+                    to_agent.send(Some(piece.ok()?)).await.ok()?;
+                }
+                to_agent.send(None).await.ok()
+            };
+            tokio::select! {
+                _ = place.lobbies.passing.wait(passed) => {}
+                () = to_agent.closed() => {}
+            }
+        });
+        Ok((head.status, head.headers, body_of(pieces)).into_response())
     }
+}
+
+/// A copy, since each piece would pin its connection's read buffer, and tiny pieces take more than their bytes.
+async fn bytes_of(body: Body, most: usize) -> Result<Bytes> {
+    let (mut body, mut whole, deadline) =
+        (body.into_data_stream(), BytesMut::new(), Instant::now() + BODY_TIMEOUT);
+    let broken = || refusal!(ArgumentInvalid, "the body broke off, or took over {BODY_TIMEOUT:?}");
+    while let Some(piece) = timeout_at(deadline, body.next()).await.map_err(|_| broken())? {
+        let piece = piece.map_err(|_| broken())?;
+        require!(
+            whole.len() + piece.len() <= most,
+            LimitExceeded,
+            "the body is past the limit of {most} bytes"
+        );
+        whole.extend_from_slice(&piece);
+    }
+    Ok(whole.freeze())
 }
 
 /// The pieces up to a `None`. Without one the body ends in an error, so half an answer never looks whole.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::shop::*;
 use crate::actions::bank;
 
-async fn guarded() -> (Shop, Guard, Agent) {
+pub async fn guarded() -> (Shop, Guard, Agent) {
     let shop = Shop::open().await;
     shop.apply(&shop.full_policy()).await;
     let maps = "tools = { pay = 'pay', wire = 'wire' }\nmethods.'resources/read' = 'read'";

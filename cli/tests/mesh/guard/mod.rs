@@ -1,6 +1,7 @@
 //! The guard, between real agents and real upstreams.
 
 mod ambiguity;
+mod crowds;
 mod envoy;
 mod guide;
 mod limits;

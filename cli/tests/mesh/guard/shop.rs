@@ -153,13 +153,17 @@ pub struct Answer {
 
 impl Agent {
     /// `line` is a method and a target.
-    pub async fn open(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Response<Incoming> {
+    pub fn request<Body>(&self, line: &str, headers: &[(&str, &str)], body: Body) -> Request<Body> {
         let (method, target) = line.split_once(' ').unwrap();
         let request = Request::builder().method(method).uri(format!("http://{}{target}", self.at));
         let request = request.header("authorization", format!("Bearer {}", self.token));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        request.body(body).unwrap()
+    }
+
+    pub async fn open(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Response<Incoming> {
         let client = legacy::Client::builder(TokioExecutor::new()).build_http();
-        client.request(request.body(Full::new(Bytes::from(body.to_owned()))).unwrap()).await.unwrap()
+        client.request(self.request(line, headers, Full::new(Bytes::from(body.to_owned())))).await.unwrap()
     }
 
     pub async fn send(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Answer {

@@ -18,7 +18,7 @@ pub async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Respons
 async fn call(proxy: Arc<Proxy>, request: Request) -> Result<Response, Denial> {
     let guard = &proxy.guard;
     let agent = guard.gate.identify(request.headers())?;
-    let mut request = guard.receive(request).await?;
+    let mut request = guard.receive(&agent, request).await?;
     let target = request.uri().path_and_query().map(ToString::to_string).unwrap_or_default();
     let wish = guard.routes.read(Shown {
         method: request.method().as_str(),

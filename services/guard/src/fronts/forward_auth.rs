@@ -23,7 +23,7 @@ pub async fn serve(State(guard): State<Arc<Guard>>, request: Request) -> Respons
 
 async fn ask(guard: &Guard, request: Request) -> Result<HeaderMap, Denial> {
     let agent = guard.gate.identify(request.headers())?;
-    let request = guard.receive(request).await?;
+    let request = guard.receive(&agent, request).await?;
     let headers = request.headers();
     let stated = |name| {
         headers::only(headers, name)?.ok_or_else(|| refusal!(ArgumentInvalid, "the proxy must set {name}"))

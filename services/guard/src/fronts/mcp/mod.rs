@@ -23,7 +23,7 @@ pub async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Respons
 
 async fn call(proxy: Arc<Proxy>, request: Request) -> Result<Response, Denial> {
     let agent = proxy.guard.gate.identify(request.headers())?;
-    let mut request = proxy.guard.receive(request).await?;
+    let mut request = proxy.guard.receive(&agent, request).await?;
     headers::screen(request.headers())?;
     let sessions = Sessions { key: proxy.guard.gate.key().clone(), agent: agent.did };
     sessions.open(request.headers_mut())?;
