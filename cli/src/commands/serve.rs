@@ -4,6 +4,7 @@ use std::{env, io, net::SocketAddr, path::PathBuf, thread};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
 use tokio::runtime::{self, Runtime};
 use trustmesh_runtime::{Config, Process, Service, telemetry};
 
@@ -36,6 +37,8 @@ pub struct Running {
 
 impl Running {
     pub fn process(self) -> Result<Process> {
+        // Connections get half of the soft limit, which is often 1,024 under a far higher hard one.
+        getrlimit(RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(RLIMIT_NOFILE, hard, hard)).ok();
         let process =
             if self.monitor.is_some() { Process::monitored_at(self.monitor) } else { Process::new() }?;
         if self.stop_with_stdin {

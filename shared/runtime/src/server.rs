@@ -1,6 +1,16 @@
 //! Accepting connections, and draining them at the end.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+mod slots;
+
+use std::{
+    net::SocketAddr,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -26,14 +36,19 @@ use trustmesh_api::status;
 use trustmesh_link::{CONNECTION_WINDOW, FRAME_BYTES, STREAM_WINDOW};
 use trustmesh_protocol::refusal;
 
+use self::slots::{Slot, Slots};
 use crate::{
     Config, Service,
     access::{Door, InnerDoor},
-    stack,
+    metrics, stack,
     tls::{self, Renewable},
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Pings keep an HTTP/2 connection open, so one that answers them and asks nothing would hold its slot for good.
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// The most that an HTTP/1 connection buffers, and so the longest head. hyper's own 400 KiB is more than a slot allows for.
+const HTTP1_BUFFER_BYTES: usize = FRAME_BYTES as usize / 2;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// It waits for longer than a drain does, so a drain ends it early, with the answer that has its caller ask again.
 const LONG_POLL: &str = "/trustmesh.admission.v1.AdmissionService/AwaitApproval";
@@ -84,11 +99,18 @@ impl Server {
         let router: Router = stack::wrap(routes.into_axum_router(), self.door).with_state(());
         let host = Host { tls: self.tls, router, stop };
         Ok(async move {
-            let connections = GracefulShutdown::new();
+            let (connections, slots) = (GracefulShutdown::new(), Slots::new());
             while let Some(accepted) = host.stop.run_until_cancelled(listener.accept()).await {
                 match accepted {
                     Ok((socket, address)) => {
-                        tokio::spawn(host.clone().greet(socket, address, connections.watcher()));
+                        let peer = Connection { address, service: None };
+                        // Closed at once. Left in the kernel's queue, it would keep every other address waiting.
+                        let Some(slot) = slots.take(peer.network()) else {
+                            metrics::connection_refused();
+                            tracing::debug!(%address, "there is no room for a connection");
+                            continue;
+                        };
+                        tokio::spawn(host.clone().greet(socket, peer, connections.watcher(), slot));
                     }
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
@@ -115,10 +137,11 @@ struct Host {
 }
 
 impl Host {
-    async fn greet(self, socket: TcpStream, address: SocketAddr, watcher: Watcher) {
+    async fn greet(self, socket: TcpStream, peer: Connection, watcher: Watcher, _slot: Slot) {
+        let address = peer.address;
         socket.set_nodelay(true).ok();
         let Some(tls) = &self.tls else {
-            return self.converse(socket, Connection { address, service: None }, watcher).await;
+            return self.converse(socket, peer, watcher).await;
         };
         let handshake = timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls.current()).accept(socket));
         let greeted = self.stop.run_until_cancelled(handshake).await;
@@ -139,7 +162,11 @@ impl Host {
         peer: Connection,
         watcher: Watcher,
     ) {
+        // The mesh's own services dial ahead of need, as to a ledger that stands by.
+        let may_stay = Arc::new(AtomicBool::new(peer.service.is_some()));
+        let asked = may_stay.clone();
         let service = service_fn(move |mut request: http::Request<Incoming>| {
+            asked.store(true, Relaxed);
             request.extensions_mut().insert(peer);
             let stop = (request.uri().path() == LONG_POLL).then(|| self.stop.clone());
             let answer = self.router.clone().call(request);
@@ -154,7 +181,7 @@ impl Host {
                 .right_future()
         });
         let mut http = auto::Builder::new(TokioExecutor::new());
-        http.http1().timer(TokioTimer::new());
+        http.http1().timer(TokioTimer::new()).max_buf_size(HTTP1_BUFFER_BYTES);
         http.http2()
             .timer(TokioTimer::new())
             .keep_alive_interval(Duration::from_secs(30))
@@ -163,7 +190,13 @@ impl Host {
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_frame_size(FRAME_BYTES);
-        if let Err(error) = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await {
+        let mut serving = pin!(watcher.watch(http.serve_connection(TokioIo::new(stream), service)));
+        let ended = match timeout(FIRST_REQUEST_TIMEOUT, &mut serving).await {
+            Ok(ended) => ended,
+            Err(_) if may_stay.load(Relaxed) => serving.await,
+            Err(_) => Err("no request came in time".into()),
+        };
+        if let Err(error) = ended {
             tracing::debug!(%error, address = %peer.address, "a connection failed");
         }
     }

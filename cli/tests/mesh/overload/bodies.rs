@@ -1,13 +1,9 @@
 //! Requests that are still arriving.
 
-use std::net::Ipv4Addr;
-
 use futures::stream::{self, FuturesUnordered};
-use tonic::transport::{Certificate, ClientTlsConfig};
 use trustmesh_protocol::limits::{DISCLOSURE_BYTES, DISCLOSURE_RECEIPTS};
 
 use super::*;
-use crate::harness::*;
 
 /// Each RPC that takes a package, and the number of its field.
 const JOIN: (&str, u8) = ("/trustmesh.gateway.v1.GatewayService/Join", 2);
@@ -22,10 +18,7 @@ struct Sender {
 
 impl Sender {
     async fn at(mesh: &Mesh, address: Ipv4Addr) -> Self {
-        let options = mesh.deployment.client_options().unwrap();
-        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(options.authority.unwrap()));
-        let endpoint = Channel::from_shared(options.url).unwrap().tls_config(tls).unwrap();
-        let channel = endpoint.local_address(Some(address.into())).connect().await.unwrap();
+        let channel = connect_from(mesh, address).await.unwrap();
         Self { channel, token: mesh.stranger().token(mesh.admin.mesh()).await.unwrap() }
     }
 

@@ -1,16 +1,34 @@
-//! More than the mesh will take: packages past a limit, slow senders, too many calls; and `trustmesh soak`.
+//! More than the mesh will take: packages past a limit, slow senders, too many calls or connections; and `trustmesh soak`.
 
 mod bodies;
+mod connections;
 mod shedding;
 mod soak;
 
-use std::{convert::Infallible, future::poll_fn};
+use std::{convert::Infallible, future::poll_fn, net::Ipv4Addr};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use tonic::{Code, Status, body::Body, client::GrpcService, transport::Channel};
+use tonic::{
+    Code, Status,
+    body::Body,
+    client::GrpcService,
+    transport::{self, Certificate, Channel, ClientTlsConfig},
+};
 use trustmesh_api::status;
 use trustmesh_protocol::Reason;
+
+use crate::harness::Mesh;
+
+const HEALTH: &str = "/grpc.health.v1.Health/Check";
+
+/// A new connection to the gateway, from one of the loopback addresses.
+async fn connect_from(mesh: &Mesh, address: Ipv4Addr) -> Result<Channel, transport::Error> {
+    let options = mesh.deployment.client_options().unwrap();
+    let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(options.authority.unwrap()));
+    let endpoint = Channel::from_shared(options.url).unwrap().tls_config(tls).unwrap();
+    endpoint.local_address(Some(address.into())).connect().await
+}
 
 /// Sends a request's body as its pieces come, and gives the refusal if there is one.
 async fn send(

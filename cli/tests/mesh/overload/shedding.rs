@@ -23,7 +23,6 @@ const APPEND: &str = "/trustmesh.ledger.v1.LedgerService/Append";
 const ACT: &str = "/trustmesh.gateway.v1.GatewayService/Act";
 const TRUST: &str = "/trustmesh.scoring.v1.ScoringService/GetTrust";
 const FOLLOW: &str = "/trustmesh.ledger.v1.FeedService/Follow";
-const HEALTH: &str = "/grpc.health.v1.Health/Check";
 
 struct Open;
 

@@ -23,7 +23,7 @@ use trustmesh_protocol::{
     documents::{Decision, Request},
 };
 
-pub(crate) use self::calls::Rpc;
+pub(crate) use self::{calls::Rpc, process::file_limit};
 
 type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 
@@ -44,6 +44,7 @@ metrics! {
     READY: Gauge = "trustmesh_ready", "1 while /ready answers 200";
     CALLS: Labelled<3, Counter> = "trustmesh_calls", "Calls that have ended, by RPC, gRPC code and reason";
     IN_FLIGHT: Gauge = "trustmesh_calls_in_flight", "Calls that are waiting for their answers";
+    REFUSED_CONNECTIONS: Counter = "trustmesh_connections_refused", "Connections closed for lack of room";
     DECISIONS: Labelled<4, Counter> = "trustmesh_decisions", "Decisions that this replica has logged";
     LOG_SIZE: Gauge = "trustmesh_log_size", "Entries of the log that this replica knows of";
     FEED_LAG: Age = "trustmesh_feed_lag_seconds", "Time since that was last known to be the whole log";
@@ -93,6 +94,10 @@ pub(crate) fn certificates_read(file: &Path, certificates: &[CertificateDer<'_>]
     if let Some(first) = parsed.map(|(_, certificate)| certificate.validity().not_after.timestamp()).min() {
         EXPIRY.get_or_create(&[("file", file.display().to_string())]).set(first);
     }
+}
+
+pub(crate) fn connection_refused() {
+    REFUSED_CONNECTIONS.inc();
 }
 
 pub(crate) fn outbox_holds(messages: i64, oldest_seconds: i64) {

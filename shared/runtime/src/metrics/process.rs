@@ -17,7 +17,7 @@ impl Collector for Usage {
         let gauges = [
             ("process_resident_memory_bytes", "Memory in use.", resident_bytes()),
             ("process_open_fds", "Open files and sockets.", open_files()),
-            ("process_max_fds", "The limit on those.", number_after("/proc/self/limits", "Max open files")),
+            ("process_max_fds", "The limit on those.", file_limit()),
             ("process_start_time_seconds", "When the process started.", start_time()),
         ];
         for (name, help, value) in gauges {
@@ -37,6 +37,11 @@ fn resident_bytes() -> Option<f64> {
 
 fn open_files() -> Option<f64> {
     Some(fs::read_dir("/proc/self/fd").ok()?.count() as f64)
+}
+
+/// How many files and sockets the process may have open.
+pub(crate) fn file_limit() -> Option<f64> {
+    number_after("/proc/self/limits", "Max open files")
 }
 
 fn start_time() -> Option<f64> {
