@@ -6,7 +6,7 @@ use serde_json::json;
 use trustmesh_protocol::{Did, Timestamp};
 use trustmesh_runtime::Answer;
 
-use crate::{Kit, World, mesh, sessions::Row, turns::Also};
+use crate::{Kit, World, mesh, sessions::Row};
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 const IN_A_ROW: u32 = 3;
@@ -79,7 +79,7 @@ impl<W: World> Kit<W> {
         let (now, mut turn) = (self.client.now(), self.turn(agent, &row));
         if W::SESSION_LIMIT.is_some_and(|limit| turn.elapsed >= limit) {
             turn.tell("session.expired", json!({}));
-            return self.end(&mut row, turn, Also::Eviction).await;
+            return self.end(&mut row, turn).await;
         }
         if W::TURN_TIMEOUT.is_none_or(|limit| now - Timestamp::from_millis(row.last_act) < limit) {
             return Ok(());
@@ -89,9 +89,9 @@ impl<W: World> Kit<W> {
         let counts = json!({ "inARow": in_a_row, "inLast20Turns": recent });
         if in_a_row >= IN_A_ROW || recent >= AMONG_RECENT {
             turn.tell("agent.evicted", counts);
-            return self.end(&mut row, turn, Also::Eviction).await;
+            return self.end(&mut row, turn).await;
         }
         turn.tell("turn.timeout", counts);
-        self.store(&mut row, turn, Also::Nothing).await
+        self.store(&mut row, turn, None).await
     }
 }

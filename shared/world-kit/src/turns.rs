@@ -6,15 +6,6 @@ use trustmesh_runtime::{Answer, outbox::Outbox, postgres};
 
 use crate::{Kit, Turn, World, mesh::Letter, sessions::Row};
 
-/// What is stored with a turn, besides the session and the turn's own events and receipts.
-pub enum Also<'a> {
-    Nothing,
-    /// The result of the turn's request.
-    Result(&'a Result<Value>),
-    /// The session was ended from this side, so the mesh must be told to free the seat.
-    Eviction,
-}
-
 impl<W: World> Kit<W> {
     pub async fn join(&self, agent: Did, decision: u64) -> Answer<Value> {
         let _lock = self.locks.hold(agent).await;
@@ -43,7 +34,7 @@ impl<W: World> Kit<W> {
             }
         };
         let state = self.world.state(&decode::<W>(&row)?, &turn);
-        self.store(&mut row, turn, Also::Nothing).await?;
+        self.store(&mut row, turn, None).await?;
         Ok(state)
     }
 
@@ -72,7 +63,7 @@ impl<W: World> Kit<W> {
             Err(_) => (turn.events, turn.receipts) = Default::default(),
         }
         (row.last_act, row.timeouts) = (self.client.now().millis(), row.timeouts << 1);
-        self.store(&mut row, turn, Also::Result(&result)).await?;
+        self.store(&mut row, turn, Some(&result)).await?;
         Ok(result?)
     }
 
@@ -88,15 +79,15 @@ impl<W: World> Kit<W> {
         let mut row = row.ok_or_else(|| refusal!(NotJoined, "the agent has never joined"))?;
         if row.open {
             let turn = self.turn(agent, &row);
-            self.end(&mut row, turn, Also::Nothing).await?;
+            self.end(&mut row, turn).await?;
         }
         Ok(row.receipts)
     }
 
-    pub async fn end(&self, row: &mut Row, mut turn: Turn, also: Also<'_>) -> Answer<()> {
+    pub async fn end(&self, row: &mut Row, mut turn: Turn) -> Answer<()> {
         self.world.leave(&decode::<W>(row)?, &mut turn);
         row.open = false;
-        self.store(row, turn, also).await
+        self.store(row, turn, None).await
     }
 
     pub fn turn(&self, agent: Did, row: &Row) -> Turn {
@@ -107,7 +98,8 @@ impl<W: World> Kit<W> {
         )
     }
 
-    pub async fn store(&self, row: &mut Row, turn: Turn, also: Also<'_>) -> Answer<()> {
+    /// Stores the session, the turn's events and receipts, and the result of its request if it had one.
+    pub async fn store(&self, row: &mut Row, turn: Turn, result: Option<&Result<Value>>) -> Answer<()> {
         let Turn { agent, request_id, events, receipts, .. } = turn;
         let sign = |receipt: trustmesh_protocol::documents::Receipt| {
             Ok(self.client.sign(receipt).map_err(own_fault)?.bytes().to_vec())
@@ -117,18 +109,16 @@ impl<W: World> Kit<W> {
             receipts.iter().map(|receipt| Letter::Receipt(String::from_utf8_lossy(receipt).into())).collect();
         if !row.open {
             row.receipts = receipts;
+            // After a `Leave` too: the gateway may die before it frees the seat, and no deadline would free it later.
+            letters.push(Letter::Eviction { agent, joined: row.joined as u64 });
         }
         let mut transaction = postgres::begin(&self.pool).await?;
         row.save(&mut transaction, &agent).await?;
-        match also {
-            Also::Nothing => {}
-            Also::Eviction => letters.push(Letter::Eviction { agent, joined: row.joined as u64 }),
-            Also::Result(result) => {
-                let insert = sqlx::query("INSERT INTO results VALUES ($1, $2, $3)")
-                    .bind(agent.as_bytes())
-                    .bind(request_id.as_bytes());
-                insert.bind(encode(result)?).execute(&mut *transaction).await?;
-            }
+        if let Some(result) = result {
+            let insert = sqlx::query("INSERT INTO results VALUES ($1, $2, $3)")
+                .bind(agent.as_bytes())
+                .bind(request_id.as_bytes());
+            insert.bind(encode(result)?).execute(&mut *transaction).await?;
         }
         let letters = letters.iter().map(encode).collect::<Result<Vec<_>>>()?;
         Outbox::write(&mut transaction, &letters.iter().map(Vec::as_slice).collect::<Vec<_>>()).await?;

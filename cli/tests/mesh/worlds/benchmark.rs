@@ -207,7 +207,7 @@ async fn kill_9_loses_no_submission_and_yields_one_receipt() {
     let stopped = "SELECT count(*) FROM benchmark_world.pulse WHERE at < now() - interval '6 seconds'";
     eventually("the world's clock stops", async || (number(stopped).await == 1).then_some(())).await;
     mesh.take(Service::BenchmarkWorld).unwrap().kill();
-    assert_eq!(number(UNSENT).await, 1);
+    assert_eq!(number(UNSENT).await, 2, "the receipt, and the release of the seat");
     let mut other_sql = mesh.sql().await;
     sqlx::query("CREATE TEMP TABLE unsent AS TABLE benchmark_world.outbox")
         .execute(&mut other_sql)

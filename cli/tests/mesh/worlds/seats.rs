@@ -15,7 +15,8 @@ use trustmesh_protocol::{
     require,
     wallet::WalletKey,
 };
-use trustmesh_world_kit::{Turn, World};
+use trustmesh_runtime::Config;
+use trustmesh_world_kit::{Settings, Turn, World};
 
 use super::*;
 
@@ -134,6 +135,19 @@ async fn fifty_agents_of_a_wallet_get_one_seat_through_two_replicas() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_leave_that_reached_only_the_world_frees_the_seat() {
+    let mesh = Mesh::start().await;
+    let (world, agent) = (mesh.world("world = 'club'").await, mesh.stranger());
+    agent.join("club").await.unwrap();
+    assert_eq!(seated(&mesh, "club").await, [agent.did().to_string()]);
+
+    // As from a gateway that then dies.
+    let leave = trustmesh_api::world::LeaveRequest { agent: agent.did().to_string() };
+    dial(&world).await.leave(bearing(&gateway_token(&mesh, "club"), leave)).await.unwrap();
+    eventually("the seat is free", async || seated(&mesh, "club").await.is_empty().then_some(())).await;
+}
+
 /// Turns agents away while it is shut.
 struct Shop(Arc<AtomicBool>);
 
@@ -167,8 +181,9 @@ async fn a_failed_join_frees_the_seat_and_an_outage_does_not() {
     second.join("club").await.unwrap();
 
     // The world has ended the session, and the mesh has yet to hear of it.
-    let leave = trustmesh_api::world::LeaveRequest { agent: second.did().to_string() };
-    dial(&world).await.leave(bearing(&gateway_token(&mesh, "club"), leave)).await.unwrap();
+    let config = Config::<Settings>::load(&mesh.deployment.path("worlds/club")).unwrap();
+    let database = sqlx::PgPool::connect(config.database().unwrap()).await.unwrap();
+    sqlx::query("UPDATE sessions SET open = false").execute(&database).await.unwrap();
     open.store(false, Ordering::SeqCst);
     assert_eq!(reason(second.join("club").await), Reason::StateConflict);
     open.store(true, Ordering::SeqCst);
