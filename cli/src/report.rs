@@ -13,14 +13,15 @@ use trustmesh_protocol::Refusal;
 #[derive(Debug)]
 pub struct Report {
     text: String,
-    json: Value,
+    /// `None` prints nothing, while `null` is an answer like any other.
+    json: Option<Value>,
     yes: bool,
 }
 
 impl Report {
     /// A yes, for people and for programs.
     pub fn new(text: impl Into<String>, json: impl Serialize) -> Self {
-        Self { text: text.into(), json: json!(json), yes: true }
+        Self { text: text.into(), json: Some(json!(json)), yes: true }
     }
 
     /// A change that is now the log's entry `index`.
@@ -30,7 +31,7 @@ impl Report {
 
     /// A yes from a command that has written all that it has to say.
     pub fn done() -> Self {
-        Self::new("", ())
+        Self { text: String::new(), json: None, yes: true }
     }
 
     /// The same report, which exits with 1 unless `yes`.
@@ -41,7 +42,7 @@ impl Report {
 
     /// The text and the JSON.
     pub fn into_parts(self) -> (String, Value) {
-        (self.text, self.json)
+        (self.text, self.json.unwrap_or_default())
     }
 }
 
@@ -71,8 +72,8 @@ pub fn finish(answer: anyhow::Result<Report>, as_json: bool) -> ExitCode {
         }
     };
     match (as_json, &report.json) {
-        (true, Value::Null) => {}
-        (true, json) => say(&format!("{json:#}")),
+        (true, None) => {}
+        (true, Some(json)) => say(&format!("{json:#}")),
         (false, _) if report.text.is_empty() => {}
         (false, _) => say(report.text.trim_end()),
     }

@@ -197,3 +197,14 @@ async fn a_failed_join_frees_the_seat_and_an_outage_does_not() {
     assert_eq!(reason(impatient(&mesh, &late).await.join("club").await), Reason::Unavailable);
     assert_eq!(seated(&mesh, "club").await, [first.did().to_string()]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_state_of_null_is_printed_as_json() {
+    let mesh = Mesh::start().await;
+    let (shop, policy) =
+        (Shop(Arc::new(AtomicBool::new(true))), Policy::from_toml(b"world = 'shop'").unwrap());
+    let _world = mesh.host(&mesh.admin, shop, "trade".parse().unwrap(), policy).await.unwrap();
+    let agent = mesh.stranger();
+    agent.join("shop").await.unwrap();
+    assert_eq!(mesh.cli(&agent, &["state", "shop", "--json"]).ok(), "null\n");
+}
