@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from processes import serving
+
 
 @dataclass(frozen=True)
 class Mesh:
@@ -15,20 +17,10 @@ class Mesh:
     folder: Path
 
     @contextmanager
-    def running(self, *arguments: str) -> Iterator[Any]:
-        """Runs a command until the block ends, and gives the JSON of its first line."""
-        command = [str(self.program), *arguments, "--json", "--data", "."]
-        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                assert process.stdout
-                yield json.loads(process.stdout.readline())
-            finally:
-                process.terminate()
-
-    @contextmanager
     def console(self, key: str, *arguments: str) -> Iterator[str]:
         """Gives the address of a console that acts as `key`."""
-        with self.running("console", "--key", key, *arguments) as started:
+        options = ("--data", ".", "--key", key, *arguments)
+        with serving(self.program, "console", *options, folder=self.folder) as started:
             yield started["url"]
 
     def run(self, key: str, *arguments: str) -> Any:

@@ -12,6 +12,7 @@ from selenium.webdriver import Keys
 import other_site
 from browser import LOOKS, Browser, expect
 from mesh import Mesh
+from processes import dev
 
 SECTIONS = {
     "overview": "",
@@ -122,13 +123,13 @@ def main() -> None:
 
     with TemporaryDirectory() as folder, Browser() as browser, other_site.serve() as (site, requests):
         mesh = Mesh(arguments.trustmesh.resolve(), Path(folder))
-        with mesh.running("dev", "--port", "0"), mesh.console("admin.pem") as console:
+        with dev(mesh.program, mesh.folder), mesh.console("admin.pem") as console:
             every_page_holds_up(browser, console, {f"empty-{it}": SECTIONS[it] for it in SECTIONS}, pictures)
 
         # A decision has a trace id only while spans are exported. The other site turns them down.
         os.environ |= {"OTEL_EXPORTER_OTLP_ENDPOINT": site, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
         options = ("--mesh-file", "sample/mesh.toml", "--trace-url", site + "/trace/{trace}")
-        with mesh.running("dev", "--sample"), mesh.console("admin.pem", *options) as console:
+        with dev(mesh.program, mesh.folder, "--sample"), mesh.console("admin.pem", *options) as console:
             browser.reload_until(f"{console}approvals", "payment.wire")
             browser.reload_until(f"{console}decisions?agent=scraper", "denied")
             decision, minute = why_takes_three_clicks(browser, console)

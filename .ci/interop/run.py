@@ -17,6 +17,7 @@ from trustmesh import Key, canonical, parse_json, verify_receipt
 
 import documents
 import values
+from processes import dev
 from sides import Document, Mismatch, Trustmesh, expect, node
 
 SEED = 8785
@@ -96,7 +97,7 @@ def our_exports_verify_there(trustmesh: Trustmesh, folder: Path) -> None:
     def run_as(key: Path, *arguments: str | Path, stdin: bytes = b"") -> Any:
         return parse_json(trustmesh.run(*arguments, "--data", data, "--key", key, "--json", stdin=stdin))
 
-    with trustmesh.mesh(data):
+    with dev(trustmesh.binary, data):
         run_as(data / "admin.pem", "issuer", "approve", issuer_pem, "--category", "interop")
         for _ in range(ROUNDS):
             receipt = documents.receipt(issuer, dice)

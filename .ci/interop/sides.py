@@ -1,10 +1,7 @@
 """The two programs that Python is compared with: the trustmesh binary, and Node."""
 
 import json
-import signal
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,16 +39,6 @@ class Trustmesh:
 
     def run(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         return output_of(self.binary, *arguments, stdin=stdin)
-
-    @contextmanager
-    def mesh(self, folder: Path) -> Iterator[None]:
-        """Runs a mesh from the folder, from when it is ready until the block ends."""
-        with subprocess.Popen([self.binary, "dev", "--data", folder], stdout=subprocess.PIPE) as dev:
-            try:
-                expect(dev.stdout is not None and dev.stdout.readline() != b"", "the mesh did not start")
-                yield
-            finally:
-                dev.send_signal(signal.SIGINT)
 
     def verify(self, document: Document, *options: str | Path) -> Document:
         spelled = json.dumps(document, indent=1).encode()

@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from processes import dev, running
+
 # Only so that a broken check does not hang.
 DEADLINE_SECONDS = 120
 
@@ -36,15 +38,6 @@ def free_port() -> int:
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def running(*command: str | Path, folder: Path) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 @dataclass(frozen=True)
@@ -81,7 +74,5 @@ class Mesh:
 
 @contextmanager
 def start(program: Path) -> Iterator[Mesh]:
-    with TemporaryDirectory() as folder, running(program, "dev", folder=Path(folder)) as dev:
-        if dev.stdout is None or "ready" not in dev.stdout.readline():
-            raise AssertionError("trustmesh dev did not start")
+    with TemporaryDirectory() as folder, dev(program, Path(folder) / ".trustmesh"):
         yield Mesh(program, Path(folder))

@@ -14,7 +14,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.oauth import BearerAuth
 from mcp.types import TextContent
 
-from mesh import DEADLINE_SECONDS, Mesh, eventually, expect, free_port, is_listening, running, start
+from mesh import DEADLINE_SECONDS, Mesh, eventually, expect, free_port, is_listening, start
+from processes import running
 
 HERE = Path(__file__).resolve().parent
 SOLUTIONS = HERE.parents[1] / "shared" / "challenges" / "solutions"
