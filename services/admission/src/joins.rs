@@ -3,7 +3,7 @@
 use trustmesh_api::admission::{TakeSeatRequest, TakeSeatResponse};
 use trustmesh_protocol::{
     Did, Reason,
-    documents::{Mode, Role},
+    documents::{GroupBy, Mode, Role},
     require,
 };
 use trustmesh_runtime::{Answer, telemetry};
@@ -81,7 +81,8 @@ impl Admission {
         let binding =
             self.directory.read(0, |directory, _| Ok(directory.binding(&case.agent).copied())).await?;
         if let (Some(binding), Some(_)) = (binding, policy.join.max_agents_per_wallet) {
-            let vacated = seats::vacated(&self.pool, &case.world, binding.wallet, binding.registry).await?;
+            let registry = binding.registry.filter(|_| policy.join.group_by == GroupBy::Registry);
+            let vacated = seats::vacated(&self.pool, &case.world, binding.wallet, registry).await?;
             // Another replica may have vacated the seat for a suspension that this one has yet to see.
             let log_size = if vacated.is_empty() { 0 } else { self.ledger.find(&[]).await?.1 };
             for agent in vacated {

@@ -103,7 +103,7 @@ pub async fn vacated(
     registry: Option<Wallet>,
 ) -> Answer<Vec<Did>> {
     let query = sqlx::query_scalar(
-        "SELECT agent FROM seats WHERE world = $1 AND (wallet = $2 OR registry = $3) AND vacated",
+        "SELECT agent FROM seats WHERE world = $1 AND (wallet = $2 OR registry = $3) AND vacated AND NOT shadow",
     );
     keys(query.bind(&**world).bind(wallet.0).bind(registry.map(|registry| registry.0)).fetch_all(pool).await?)
 }

@@ -148,6 +148,55 @@ async fn a_leave_that_reached_only_the_world_frees_the_seat() {
     eventually("the seat is free", async || seated(&mesh, "club").await.is_empty().then_some(())).await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_limit_counts_the_seats_that_were_taken_before_it_and_before_an_upgrade() {
+    let mut mesh = Mesh::start().await;
+    let (_hall, admin) = (mesh.world("world = 'hall'").await, mesh.admin.clone());
+    let apply = async |rules: &str| {
+        let policy = Policy::from_toml(format!("world = 'hall'\n{rules}").as_bytes()).unwrap();
+        admin.submit(policy).await.unwrap();
+    };
+    let [stays, leaves, suspended, shadowed, unlimited, next, last] = [(); 7].map(|()| mesh.stranger());
+    for agent in [&stays, &leaves, &suspended] {
+        agent.join("hall").await.unwrap();
+    }
+    let suspension =
+        Suspension { key: Some(suspended.did()), wallet: None, suspended: true, note: "spam".into() };
+    admin.submit(suspension).await.unwrap();
+    assert!(evict(&admin, "hall", &suspended).await.unwrap());
+    apply("mode = 'shadow'\njoin.max_agents = 1").await;
+    shadowed.join("hall").await.unwrap();
+
+    drop(mesh.take(Service::Admission));
+    let older_release = "SET search_path = admission; DROP TABLE tallies; DROP INDEX vacated_by_registry;
+        DROP FUNCTION tallies_of, add_to_tallies, tally_seat, tally_of_others CASCADE;
+        CREATE INDEX seats_by_registry ON seats (world, registry); DELETE FROM _sqlx_migrations WHERE version = 3";
+    sqlx::raw_sql(older_release).execute(&mut mesh.sql().await).await.unwrap();
+    mesh.start_services(&[Service::Admission]).await.unwrap();
+    apply("").await;
+    unlimited.join("hall").await.unwrap();
+
+    // Three seats count, so there is room for exactly one more. An agent's own seat never keeps it out.
+    apply("join.max_agents = 4").await;
+    next.join("hall").await.unwrap();
+    stays.join("hall").await.unwrap();
+    for agent in [&last, &shadowed] {
+        assert_eq!(reason(agent.join("hall").await), Reason::AdmissionDenied);
+    }
+
+    // What a replica reserved before it died holds the last place for a minute.
+    leaves.leave("hall").await.unwrap();
+    let mut sql = mesh.sql().await;
+    let reserve = "INSERT INTO admission.seats (world, agent) VALUES ('hall', 'dead')";
+    sqlx::query(reserve).execute(&mut sql).await.unwrap();
+    assert_eq!(reason(last.join("hall").await), Reason::AdmissionDenied);
+    let lapse = "UPDATE admission.seats SET reserved = now() - interval '2 minutes'";
+    sqlx::query(lapse).execute(&mut sql).await.unwrap();
+    shadowed.join("hall").await.unwrap();
+    assert_eq!(reason(last.join("hall").await), Reason::AdmissionDenied);
+    assert_eq!(seated(&mesh, "hall").await.len(), 4);
+}
+
 /// Turns agents away while it is shut.
 struct Shop(Arc<AtomicBool>);
 

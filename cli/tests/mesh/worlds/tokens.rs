@@ -154,5 +154,9 @@ async fn a_token_belongs_to_the_wallet_that_the_chain_names() {
         assert_eq!(denial, (!other_owner_gets_in).then_some(Reason::AdmissionDenied));
         assert_eq!(reason(same_owner.join(world).await), Reason::AdmissionDenied);
         assert_eq!(reason(account.join(world).await), Reason::AdmissionDenied);
+        // A seat does not count against the agent that holds it, or against any once it is given up.
+        agent.join(world).await.unwrap();
+        agent.leave(world).await.unwrap();
+        same_owner.join(world).await.unwrap();
     }
 }
