@@ -8,7 +8,11 @@ use trustmesh_protocol::{Did, Entry, Logged, Topic, wallet::Wallet};
 use trustmesh_rules::Directory;
 use trustmesh_runtime::Answer;
 
-use crate::{log::Log, queries::Page, store};
+use crate::{
+    log::Log,
+    queries::{Page, in_index_order},
+    store,
+};
 
 /// The indexes of the directory's entries, but for the receipts among them.
 ///
@@ -70,10 +74,9 @@ pub async fn receipts_and(
     others: &[i64],
     page: Page,
 ) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
-    // Given `subject = $1`, the planner walks the whole log for a subject that is common in it.
     let query = sqlx::query(
         "(SELECT index, logged_at, document FROM entries
-          WHERE (subject, index) >= ($1, $2) AND (subject, index) < ($1, $3) AND category IS NOT NULL
+          WHERE subject = ANY(ARRAY[$1]) AND category IS NOT NULL AND index >= $2 AND index < $3
           ORDER BY subject, index LIMIT $4)
          UNION ALL
          (SELECT index, logged_at, document FROM entries WHERE index = ANY($5))
@@ -81,5 +84,9 @@ pub async fn receipts_and(
     );
     let query =
         query.bind(subject.as_bytes()).bind(store::position(page.start)).bind(store::position(page.log_size));
-    store::page(query.bind(page.size as i64 + 1).bind(others).fetch(&log.pool), page.size).await
+    let query = query.bind(page.size as i64 + 1).bind(others);
+    let mut transaction = in_index_order(log).await?;
+    let found = store::page(query.fetch(&mut *transaction), page.size).await?;
+    transaction.commit().await?;
+    Ok(found)
 }

@@ -3,7 +3,7 @@
 use sqlx::{Postgres, QueryBuilder};
 use trustmesh_api::ledger::{self, ListedReceipt};
 use trustmesh_protocol::{Did, Name, Reason, Timestamp, documents::Verdict};
-use trustmesh_runtime::{Answer, postgres};
+use trustmesh_runtime::Answer;
 
 use crate::{
     cosignatures::Cosignatures,
@@ -153,9 +153,7 @@ impl Walk<'_> {
     }
 
     async fn page(self, mut query: QueryBuilder<Postgres>) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
-        // The planner cannot know how soon a page fills, and would rather sort every row of a common key.
-        let mut transaction = postgres::begin(&self.log.pool).await?;
-        sqlx::query("SET LOCAL enable_sort = off").execute(&mut *transaction).await?;
+        let mut transaction = queries::in_index_order(self.log).await?;
         let rows: Vec<(i64, bool, i64)> = query.build_query_as().fetch_all(&mut *transaction).await?;
         transaction.commit().await?;
         let stopped_at = rows.last().filter(|(.., nth)| *nth == LOOK).map(|(index, ..)| *index as u64);

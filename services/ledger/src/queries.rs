@@ -1,14 +1,16 @@
 //! Listing entries, and who may read them: the subject, the issuer, the world concerned, admins and auditors.
 
+use std::ops::Range;
+
 use futures::TryStreamExt;
-use sqlx::{Postgres, QueryBuilder};
+use sqlx::{Postgres, QueryBuilder, Transaction};
 use trustmesh_api::ledger::{self, ListedReceipt};
 use trustmesh_protocol::{
     Did, Logged, Name, Timestamp,
     documents::{ReceiptState, Role, Verdict},
     require,
 };
-use trustmesh_runtime::Answer;
+use trustmesh_runtime::{Answer, postgres};
 
 use crate::{cosignatures::Cosignatures, log::Log, store};
 
@@ -51,13 +53,17 @@ impl Reader {
         agent.or((!self.all && self.worlds.is_empty()).then_some(self.key))
     }
 
-    /// Starts a query for the rows in `range` that [`Reader::may_read`].
-    fn select(&self, columns: &'static str, range: std::ops::Range<u64>) -> QueryBuilder<Postgres> {
-        let mut query = QueryBuilder::new("SELECT ");
-        query.push(columns).push(" FROM entries WHERE index >= ").push_bind(store::position(range.start));
-        query.push(" AND index < ").push_bind(store::position(range.end));
-        self.restrict(&mut query);
-        query
+    /// Narrows a condition to the rows about `subject` that [`Reader::may_read`], for [`in_index_order`].
+    fn about(&self, subject: Did, query: &mut QueryBuilder<Postgres>) {
+        query.push(" AND subject = ANY(ARRAY[").push_bind(*subject.as_bytes()).push("])");
+        if subject == self.key {
+            return;
+        }
+        if self.all || self.signs || !self.worlds.is_empty() {
+            self.restrict(query);
+        } else {
+            query.push(" AND false");
+        }
     }
 
     /// Narrows a condition on receipts or decisions to the rows that [`Reader::may_read`].
@@ -90,6 +96,23 @@ pub struct Page {
     pub log_size: u64,
 }
 
+/// A transaction in which `key = ANY(…) ORDER BY key, index LIMIT n` reads along an index, and stops at `n`.
+///
+/// The planner cannot know how soon a page fills, and would rather sort every row of a common key. Given
+/// `key = value`, it would walk the whole log for a value that is common in it, however long ago.
+pub async fn in_index_order(log: &Log) -> Answer<Transaction<'static, Postgres>> {
+    let mut transaction = postgres::begin(&log.pool).await?;
+    sqlx::query("SET LOCAL enable_sort = off").execute(&mut *transaction).await?;
+    Ok(transaction)
+}
+
+/// Ends a condition on `entries`: the first `limit` rows in `range`, along an index that starts with `key`.
+fn first_along(query: &mut QueryBuilder<Postgres>, key: &str, range: Range<u64>, limit: i64) {
+    query.push(" AND index >= ").push_bind(store::position(range.start));
+    query.push(" AND index < ").push_bind(store::position(range.end));
+    query.push(format_args!(" ORDER BY {key}, index LIMIT ")).push_bind(limit);
+}
+
 /// Where the receipt at `index` stands.
 pub fn receipt_state(log: &Log, cosigned: &Cosignatures, index: u64, logged_at: i64) -> ReceiptState {
     let logged_at = Timestamp::from_millis(logged_at);
@@ -118,17 +141,16 @@ impl Receipts {
         let cosigned = Cosignatures::read(log).await?;
         // A state depends on the time, so it is worked out here. Reading in runs keeps a late page from reading them all.
         let run = if page.start == 0 { i64::MAX } else { 4 * page.size as i64 };
+        let mut transaction = in_index_order(log).await?;
         loop {
-            let mut query = reader.select("index, logged_at", start..page.log_size);
-            query.push(" AND category IS NOT NULL AND subject = ").push_bind(*self.subject.as_bytes());
+            let mut query =
+                QueryBuilder::new("SELECT index, logged_at FROM entries WHERE category IS NOT NULL");
+            reader.about(self.subject, &mut query);
             if let Some(category) = &self.category {
                 query.push(" AND category = ").push_bind(category.to_string());
             }
-            let mut rows = query
-                .push(" ORDER BY index LIMIT ")
-                .push_bind(run)
-                .build_query_as::<(i64, i64)>()
-                .fetch(&log.pool);
+            first_along(&mut query, "subject", start..page.log_size, run);
+            let mut rows = query.build_query_as::<(i64, i64)>().fetch(&mut *transaction);
             let mut read = 0;
             while let Some((index, logged_at)) = rows.try_next().await? {
                 let (index, state) = (index as u64, receipt_state(log, &cosigned, index as u64, logged_at));
@@ -146,6 +168,7 @@ impl Receipts {
                 break;
             }
         }
+        transaction.commit().await?;
         let entries =
             store::at(&log.pool, states.iter().map(|(index, _)| *index).collect::<Vec<_>>()).await?;
         let listed = entries
@@ -176,27 +199,66 @@ impl Decisions {
         let start =
             first_logged_from(log, self.since, page.start..page.log_size).await?.unwrap_or(page.start);
         let end = first_logged_from(log, self.until, start..page.log_size).await?.unwrap_or(page.log_size);
-        let mut query = reader.select("index, logged_at, document", start..end);
-        query.push(" AND verdict IS NOT NULL");
-        if let Some(agent) = reader.agent_or_own(self.agent) {
-            query.push(" AND subject = ").push_bind(*agent.as_bytes());
+        let limit = page.size as i64 + 1;
+
+        // The page is among the first of each run: an agent's decisions, a world's, or those with one verdict.
+        let mut query =
+            QueryBuilder::new("SELECT index, logged_at, document FROM entries WHERE index = ANY(ARRAY(");
+        let agent = self.agent.or((!reader.all).then_some(reader.key));
+        if let Some(agent) = agent {
+            query
+                .push("SELECT index FROM (SELECT index FROM entries WHERE ")
+                .push(with_verdict(self.verdict));
+            reader.about(agent, &mut query);
+            if let Some(world) = &self.world {
+                query.push(" AND world = ").push_bind(world.to_string());
+            }
+            first_along(&mut query, "subject", start..end, limit);
+            query.push(") AS run");
         }
-        if let Some(world) = &self.world {
-            query.push(" AND world = ").push_bind(world.to_string());
+        if self.agent.is_none() {
+            let (column, keys, condition) = match self.worlds(reader) {
+                Some(worlds) => ("world", worlds, with_verdict(self.verdict)),
+                None => ("verdict", self.verdicts(), with_verdict(None)),
+            };
+            query.push(if agent.is_some() { " UNION " } else { "" });
+            query.push("SELECT index FROM unnest(").push_bind(keys).push(format_args!(
+                ") AS keys (key), LATERAL (SELECT index FROM entries WHERE {condition} AND {column} = ANY(ARRAY[key])"
+            ));
+            first_along(&mut query, column, start..end, limit);
+            query.push(") AS run");
         }
-        if let Some(verdict) = self.verdict {
-            query.push(" AND verdict = ").push_bind(verdict.as_str());
-        }
-        query.push(" ORDER BY index LIMIT ").push_bind(page.size as i64 + 1);
-        store::page(query.build().fetch(&log.pool), page.size).await
+        query.push(" ORDER BY index LIMIT ").push_bind(limit).push(")) ORDER BY index");
+
+        let mut transaction = in_index_order(log).await?;
+        let found = store::page(query.build().fetch(&mut *transaction), page.size).await?;
+        transaction.commit().await?;
+        Ok(found)
     }
+
+    /// The worlds that are asked for and that `reader` may read whole; `None` for every world.
+    fn worlds(&self, reader: &Reader) -> Option<Vec<String>> {
+        let Some(world) = &self.world else { return reader.only_worlds().map(<[String]>::to_vec) };
+        let world = world.to_string();
+        Some(if reader.all || reader.worlds.contains(&world) { vec![world] } else { Vec::new() })
+    }
+
+    fn verdicts(&self) -> Vec<String> {
+        let all = [Verdict::Allow, Verdict::Deny, Verdict::Pending].into_iter();
+        all.filter(|it| self.verdict.is_none_or(|wanted| wanted == *it)).map(|it| it.to_string()).collect()
+    }
+}
+
+/// Spelt out and not bound, so that the planner can use the partial indexes.
+fn with_verdict(verdict: Option<Verdict>) -> String {
+    verdict.map_or_else(|| "verdict IS NOT NULL".to_owned(), |verdict| format!("verdict = '{verdict}'"))
 }
 
 /// The first index in `range` that was logged at or after a time. The log's time never runs backward, so this bisects.
 pub async fn first_logged_from(
     log: &Log,
     time: Option<Timestamp>,
-    mut range: std::ops::Range<u64>,
+    mut range: Range<u64>,
 ) -> Answer<Option<u64>> {
     let Some(time) = time else { return Ok(None) };
     while range.start < range.end {

@@ -7,7 +7,7 @@ use serde_json::json;
 use trustmesh_api::ledger::*;
 use trustmesh_protocol::{
     Duration, Key, Reason, Signed,
-    documents::{Decision, ReceiptChange, ReceiptState, Revocation, Role, RoleChange},
+    documents::{Decision, Policy, ReceiptChange, ReceiptState, Revocation, Role, RoleChange},
 };
 use trustmesh_runtime::Service;
 use trustmesh_sdk::{Client, new_id};
@@ -119,6 +119,65 @@ async fn counts_and_searches_agree_with_the_log_under_two_ledgers_and_after_an_u
     check_counts(&mesh.admin).await;
     let too_many = CountDecisionsRequest { periods: 169, ..Default::default() };
     assert_eq!(reason(mesh.admin.rpc().count_decisions(too_many).await), Reason::LimitExceeded);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_reader_pages_through_its_decisions_in_log_order_under_any_filter() {
+    let mesh = Mesh::start().await;
+    let (shop, operator) = (Shop::open(&mesh).await, mesh.stranger());
+    // It is an admin only for long enough to approve its two worlds.
+    let admin = |granted| RoleChange { key: operator.did(), role: Role::Admin, granted };
+    mesh.admin.submit(admin(true)).await.unwrap();
+    let host = async |slug: &str| {
+        let policy = Policy::from_toml(format!("world = '{slug}'\nactions.buy.severity = 'low'").as_bytes());
+        mesh.host(&operator, Counter, "trade".parse().unwrap(), policy.unwrap()).await.unwrap()
+    };
+    let _worlds = (host("east").await, host("west").await);
+    mesh.admin.submit(admin(false)).await.unwrap();
+    for agent in [&operator, &shop.steady] {
+        for world in ["west", "shop", "east"] {
+            agent.join(world).await.unwrap();
+            for action in ["buy", "refund"] {
+                agent.grant(&new_id(), world, action, &json!({})).await.ok();
+            }
+        }
+    }
+    let log = mesh.admin.rpc().list_entries(Default::default()).await.unwrap().entries;
+    let log: Vec<_> =
+        log.iter().filter_map(|it| Some((it.index, Signed::<Decision>::parse(&it.document).ok()?))).collect();
+
+    let readers = [
+        (&mesh.admin, &["shop", "trial", "east", "west"][..]),
+        (&operator, &["east", "west"][..]),
+        (&shop.steady, &[][..]),
+    ];
+    let agents = [String::new(), operator.did().to_string(), shop.steady.did().to_string()];
+    for (reader, runs) in readers {
+        for (agent, world) in agents.iter().flat_map(|it| ["", "shop", "east"].map(|world| (it, world))) {
+            for verdict in ["", "allow", "deny", "pending"] {
+                let matches = |it: &Decision| {
+                    (it.agent == reader.did() || runs.iter().any(|ours| **ours == *it.world))
+                        && (agent.is_empty() || *agent == it.agent.to_string())
+                        && (world.is_empty() || *world == *it.world)
+                        && (verdict.is_empty() || verdict == it.verdict.as_str())
+                };
+                let expected: Vec<_> =
+                    log.iter().filter(|(_, it)| matches(it)).map(|(index, _)| *index).collect();
+                let (agent, world, verdict) = (agent.clone(), world.to_owned(), verdict.to_owned());
+                let mut request =
+                    ListDecisionsRequest { agent, world, verdict, page_size: 3, ..Default::default() };
+                let mut found = Vec::new();
+                loop {
+                    let page = reader.rpc().list_decisions(request.clone()).await.unwrap();
+                    found.extend(page.decisions.iter().map(|it| it.index));
+                    let Some(next) = page.next else { break };
+                    assert_eq!(page.decisions.len(), 3, "a short page is not the last: {request:?}");
+                    request.start = next;
+                }
+                assert_eq!(found, expected, "{request:?}");
+            }
+        }
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
