@@ -15,6 +15,31 @@ async fn ask(mesh: &Mesh, bank: &Bank, agent: &Client, id: &str) -> u64 {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_inbox_is_read_only_where_the_policy_now_names_the_caller() {
+    let mesh = Mesh::start().await;
+    let (bank, successor) = (Bank::open(&mesh, 2).await, mesh.stranger());
+    let listed = async |approver: &Client| {
+        let page = approver.rpc().list_approvals(Default::default()).await.unwrap();
+        page.requests.into_iter().map(|it| it.decision.unwrap().index).collect::<Vec<_>>()
+    };
+    bank.vouch(&bank.tellers[1], 1.0).await;
+    let old = ask(&mesh, &bank, &bank.tellers[1], "old").await;
+    let new = ask(&mesh, &bank, &bank.tellers[1], "new").await;
+
+    // One is as an earlier release filed it. The row that is added would fail any call that parsed it.
+    let mut sql = mesh.sql().await;
+    let unfile = sqlx::query("UPDATE admission.inbox SET queue = DEFAULT WHERE index = $1");
+    unfile.bind(old as i64).execute(&mut sql).await.unwrap();
+    let unreadable =
+        "INSERT INTO admission.inbox SELECT 0, max(ends), '?', '', 'elsewhere' FROM admission.inbox";
+    sqlx::query(unreadable).execute(&mut sql).await.unwrap();
+    assert_eq!((listed(&bank.approver).await, listed(&successor).await), (vec![old, new], vec![]));
+
+    bank.amend(&mesh, &bank.approver.did().to_string(), &successor.did().to_string()).await;
+    assert_eq!((listed(&bank.approver).await, listed(&successor).await), (vec![], vec![old, new]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn an_approval_is_for_one_request_and_its_exact_parameters() {
     let mesh = Mesh::start().await;
     let bank = Bank::open(&mesh, 2).await;
