@@ -1,38 +1,51 @@
 //! The time of each RPC, one call after another, for a new agent with a few receipts.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytes::Bytes;
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use trustmesh_api::{admission::*, disclosure::*, gateway::*, ledger::*, registry::*, scoring::*};
 use trustmesh_protocol::{
-    Duration, Key, Signed,
-    documents::{Announcement, Policy},
+    Digest, Duration, Key, Signed,
+    cosignature::Cosigner,
+    disclosure::Disclosure,
+    documents::{self, Announcement, Policy},
+    note::Note,
+    token,
     wallet::WalletKey,
 };
 use trustmesh_sdk::{Client, new_id};
 
 use super::{
+    crowd::{self, CLUB, Crowd},
     fleet::Fleet,
     wide::Timings,
     world::{ACTION, WORLD},
 };
 
 const RUNS: usize = 11;
+/// The agent of the fleet whose record is long: it gets about one receipt in 650.
+const BUSY: usize = 100;
 const PARAMS: Bytes = Bytes::from_static(br#"{"amount":1}"#);
 
-pub async fn time(fleet: &Fleet) -> Result<Timings> {
+pub async fn time(fleet: &Fleet, crowd: &Crowd) -> Result<Timings> {
     let (mut timings, agents) = (Timings::of(RUNS), fleet.recruit(RUNS + 1, 0.95).await?);
     let (agent, others) = (&agents[0], &agents[1..]);
     seats(&mut timings, fleet, others).await?;
     actions(&mut timings, fleet, agent).await?;
+    approvals(&mut timings, crowd, agent).await?;
     directory(&mut timings, fleet, others).await?;
+    club(&mut timings, fleet, others).await?;
     log(&mut timings, fleet, agent).await?;
+    decisions(&mut timings, fleet, agent).await?;
+    cosigners(&mut timings, fleet, &crowd.witness).await?;
     evidence(&mut timings, fleet, agent).await?;
     Ok(timings)
 }
 
 async fn seats(timings: &mut Timings, fleet: &Fleet, agents: &[Client]) -> Result<()> {
     let (admin, world) = (fleet.admin.rpc(), || WORLD.to_owned());
+    let connect = async |_| Client::connect(fleet.options.clone(), Key::generate()).await;
+    timings.time("GetMesh (new connection)", connect).await?;
     timings.time("Login", async |nth| agents[nth].token(agents[nth].mesh()).await).await?;
     timings.time("Leave", async |nth| agents[nth].rpc().leave(LeaveRequest { world: world() }).await).await?;
     timings.time("Join", async |nth| agents[nth].join(WORLD).await).await?;
@@ -69,11 +82,56 @@ async fn actions(timings: &mut Timings, fleet: &Fleet, agent: &Client) -> Result
         result: PARAMS,
     };
     timings.time("Report", async |nth| world.report(report(nth)).await).await?;
+    let token = agent.token(&token::world_audience(agent.mesh(), &fleet.world.record.slug)).await?;
+    let admit = async |_| {
+        let request = AdmitRequest {
+            world: WORLD.to_owned(),
+            token: token.clone(),
+            action: ACTION.to_owned(),
+            params: PARAMS,
+            request_id: new_id(),
+            attempt: new_id(),
+            ..Default::default()
+        };
+        let refusal = world.admit(request).await?.decided.and_then(|it| it.refusal);
+        ensure!(refusal.is_none(), "it was refused: {refusal:?}");
+        anyhow::Ok(())
+    };
+    timings.time("Admit", admit).await?;
     let until = agent.now() + Duration::minutes(1);
     timings
         .time("Delegate", async |_| agent.delegate(WORLD, &[ACTION], Key::generate().did(), until).await)
-        .await?;
-    timings.time("ListApprovals", async |_| agent.rpc().list_approvals(Default::default()).await).await
+        .await
+}
+
+async fn approvals(timings: &mut Timings, crowd: &Crowd, agent: &Client) -> Result<()> {
+    for (name, caller) in [("ListApprovals (approver)", &crowd.approver), ("ListApprovals (other)", agent)] {
+        timings.time(name, async |_| caller.rpc().list_approvals(Default::default()).await).await?;
+    }
+    let (request_id, params_digest) = (new_id(), Digest::of(["{}"]));
+    let decision = crowd.file(agent, &request_id).await?;
+    let yes = documents::Approval { decision, agent: agent.did(), params_digest, approved: true };
+    crowd.approver.submit(yes).await?;
+    timings.time("AwaitApproval", async |_| agent.await_approval(&request_id, WORLD).await).await
+}
+
+/// The agents have wallets.
+async fn club(timings: &mut Timings, fleet: &Fleet, agents: &[Client]) -> Result<()> {
+    timings.time("Join (wallet limit)", async |nth| agents[nth].join(CLUB).await).await?;
+    // A package is kept only if it has a receipt that counts and is not in this log.
+    let agent = &agents[0];
+    let receipt = fleet.issuers[0].sign(crowd::attestation(agent.did())?)?;
+    let package = agent.sign(Disclosure {
+        audience: token::world_audience(agent.mesh(), &CLUB.parse()?),
+        expires_at: agent.now() + Duration::minutes(1),
+        receipts: vec![serde_json::from_slice::<Box<RawValue>>(receipt.bytes())?],
+        proofs: Vec::new(),
+        checkpoint: None,
+        statement: None,
+    })?;
+    timings.time("Join (disclosure)", async |_| agent.join_with(CLUB, package.bytes().clone()).await).await?;
+    let kept = || GetPackageRequest { digest: Digest::of([package.bytes()]).to_string() };
+    timings.time("GetPackage", async |_| fleet.admin.rpc().get_package(kept()).await).await
 }
 
 async fn directory(timings: &mut Timings, fleet: &Fleet, agents: &[Client]) -> Result<()> {
@@ -111,11 +169,57 @@ async fn log(timings: &mut Timings, fleet: &Fleet, agent: &Client) -> Result<()>
     timings.time("GetTile", async |nth| admin.get_tile(tile(nth)).await).await?;
     let entries = || ListEntriesRequest { start: size / 2, ..Default::default() };
     timings.time("ListEntries", async |_| admin.list_entries(entries()).await).await?;
-    let receipts = || ListReceiptsRequest { subject: agent.did().to_string(), ..Default::default() };
-    timings.time("ListReceipts", async |_| own.list_receipts(receipts()).await).await?;
-    timings.time("ListDecisions (own)", async |_| own.list_decisions(Default::default()).await).await?;
-    let denials = || ListDecisionsRequest { verdict: "deny".to_owned(), ..Default::default() };
-    timings.time("ListDecisions (denials)", async |_| admin.list_decisions(denials()).await).await
+    let busy = &fleet.agents[BUSY];
+    for (name, subject, start) in [
+        ("ListReceipts", agent, 0),
+        ("ListReceipts (long record)", busy, 0),
+        ("ListReceipts (long record, later page)", busy, size / 2),
+    ] {
+        let receipts =
+            || ListReceiptsRequest { subject: subject.did().to_string(), start, ..Default::default() };
+        timings.time(name, async |_| subject.rpc().list_receipts(receipts()).await).await?;
+    }
+    let latest = || ListLatestReceiptsRequest { subject: busy.did().to_string(), ..Default::default() };
+    timings.time("ListLatestReceipts", async |_| admin.list_latest_receipts(latest()).await).await?;
+    timings.time("ListDisputes", async |_| admin.list_disputes(Default::default()).await).await
+}
+
+async fn decisions(timings: &mut Timings, fleet: &Fleet, agent: &Client) -> Result<()> {
+    let (admin, operator) = (&fleet.admin, &fleet.world.client);
+    // In the large mesh, only receipts lie between here and this run's own decisions. None is a denial.
+    let middle = admin.log_size() / 2;
+    for (name, caller, world, verdict, start) in [
+        ("ListDecisions (own)", agent, "", "", 0),
+        ("ListDecisions (long record)", &fleet.agents[BUSY], "", "", 0),
+        ("ListDecisions (all)", admin, "", "", middle),
+        ("ListDecisions (denials)", admin, "", "deny", 0),
+        ("ListDecisions (world)", admin, WORLD, "", middle),
+        ("ListDecisions (world, denials)", admin, WORLD, "deny", 0),
+        ("ListDecisions (operator)", operator, "", "", middle),
+        ("ListDecisions (operator, denials)", operator, "", "deny", 0),
+    ] {
+        let request = ListDecisionsRequest {
+            world: world.to_owned(),
+            verdict: verdict.to_owned(),
+            start,
+            ..Default::default()
+        };
+        timings.time(name, async |_| caller.rpc().list_decisions(request.clone()).await).await?;
+    }
+    for (name, caller) in [("ListLatestDecisions", admin), ("ListLatestDecisions (operator)", operator)] {
+        timings.time(name, async |_| caller.rpc().list_latest_decisions(Default::default()).await).await?;
+    }
+    timings.time("CountDecisions", async |_| admin.rpc().count_decisions(Default::default()).await).await
+}
+
+async fn cosigners(timings: &mut Timings, fleet: &Fleet, witness: &Client) -> Result<()> {
+    let cosigner = Cosigner::new(&witness.did().to_string(), witness.did())?;
+    let note = witness.rpc().get_checkpoint(Default::default()).await?.checkpoint;
+    let line = cosigner.sign(witness.key(), &Note::parse(&note)?, witness.now());
+    let add =
+        || AddCosignatureRequest { checkpoint: format!("{note}{line}"), cosigner: cosigner.to_string() };
+    timings.time("AddCosignature", async |_| witness.rpc().add_cosignature(add()).await).await?;
+    timings.time("ListCosigners", async |_| fleet.admin.rpc().list_cosigners(Default::default()).await).await
 }
 
 async fn evidence(timings: &mut Timings, fleet: &Fleet, agent: &Client) -> Result<()> {
@@ -123,6 +227,9 @@ async fn evidence(timings: &mut Timings, fleet: &Fleet, agent: &Client) -> Resul
     timings.time("GetReputation", async |_| fleet.scored(&agent.did()).await).await?;
     let trust = || GetTrustRequest { subject: agent.did().to_string(), ..Default::default() };
     timings.time("GetTrust", async |_| own.get_trust(trust()).await).await?;
+    let subjects: Vec<_> = fleet.agents.iter().take(100).map(|it| it.did().to_string()).collect();
+    let many = || ListTrustRequest { subjects: subjects.clone(), ..Default::default() };
+    timings.time("ListTrust", async |_| fleet.admin.rpc().list_trust(many()).await).await?;
     timings.time("GetEvidence", async |_| own.get_evidence(Default::default()).await).await?;
     let package = agent.disclose(agent.mesh()).await?;
     let disclosure = || VerifyDisclosureRequest { package: package.bytes().clone(), ..Default::default() };

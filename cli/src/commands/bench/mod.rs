@@ -4,6 +4,7 @@ mod actions;
 mod baselines;
 mod calls;
 mod commands;
+mod crowd;
 mod evidence;
 pub(super) mod fleet;
 mod guard;

@@ -13,18 +13,17 @@ use trustmesh_sdk::new_id;
 
 use super::{
     calls, commands,
+    crowd::Crowd,
     evidence::{self, FILL_STEP},
     fleet::Fleet,
     meter::Latencies,
-    world,
 };
 use crate::local::LocalMesh;
 
 const SMALL: u64 = 10_000;
-/// A mesh has one agent, one world and one action of its largest policy for each this many entries.
+/// A mesh has one agent and one world for each this many entries.
 const PER_AGENT: u64 = 10;
 const PER_WORLD: u64 = 1000;
-const PER_ACTION: u64 = 10_000;
 
 /// The median milliseconds of each step, by its name.
 pub struct Timings {
@@ -51,13 +50,14 @@ impl Timings {
 }
 
 pub async fn measure(fleet: &Fleet, mesh: &mut LocalMesh, entries: u64) -> Result<Value> {
-    let (mut figures, mut grown) = (json!({}), 0);
+    let (mut figures, mut grown, crowd) = (json!({}), 0, Crowd::gather(fleet).await?);
     for (size, entries) in [("small", SMALL), ("large", entries.max(SMALL))] {
-        grow(fleet, grown, entries).await?;
+        grow(fleet, &crowd, grown, entries).await?;
         grown = entries;
         let figures = &mut figures[size];
-        figures["rpc_ms"] = json!(calls::time(fleet).await?.medians);
-        figures["command_ms"] = json!(commands::time(fleet, &mesh.deployment).await?.medians);
+        figures["rpc_ms"] = json!(calls::time(fleet, &crowd).await?.medians);
+        figures["command_ms"] =
+            json!(commands::time(fleet, &crowd, entries, &mesh.deployment).await?.medians);
         figures["restart"] = evidence::restart(fleet, mesh).await?;
         (figures["mirror"], figures["audit"]) = commands::mirror_and_audit(&mesh.deployment).await?;
     }
@@ -65,11 +65,11 @@ pub async fn measure(fleet: &Fleet, mesh: &mut LocalMesh, entries: u64) -> Resul
 }
 
 /// Takes the mesh from the measure of one number of entries to that of another.
-async fn grow(fleet: &Fleet, from: u64, to: u64) -> Result<()> {
+async fn grow(fleet: &Fleet, crowd: &Crowd, from: u64, to: u64) -> Result<()> {
     for nth in from / PER_WORLD..to / PER_WORLD {
         add_world(fleet, nth).await?;
     }
-    fleet.admin.submit(Policy::from_toml(world::policy(to / PER_ACTION).as_bytes())?).await?;
+    crowd.grow(fleet, from, to).await?;
     let mut missing = (to - from) / PER_AGENT;
     while missing > 0 {
         let step = missing.min(FILL_STEP);
