@@ -12,6 +12,7 @@ use trustmesh_api::ledger::{Entry, FollowRequest, FollowResponse, feed_service_c
 use trustmesh_protocol::{Logged, Reason, Timestamp, merkle::Hash, refusal};
 use trustmesh_rules::{Directory, Scores, scores};
 
+use self::snapshot::Pace;
 use crate::{Answer, Clock, Config, Fault, Link, Process, Service, metrics};
 
 /// A view that is this far behind the log answers nothing.
@@ -93,6 +94,8 @@ struct Progress {
     log_size: u64,
     /// A time at which the log held no more than that.
     current_at: Timestamp,
+    /// How many entries this process has applied. The feed leaves out the rest.
+    applied: u64,
 }
 
 /// A view that follows the log.
@@ -117,7 +120,7 @@ impl<V: View> Follower<V> {
         process.spawn(follower.clone().follow(config.link(Service::Ledger)?));
         process.alongside(follower.reaches(1)).await?;
         process.spawn(follower.clone().keep_snapshots());
-        process.at_exit(follower.clone().save());
+        process.at_exit(follower.clone().save(Pace::Full));
         Ok(follower)
     }
 
@@ -129,7 +132,7 @@ impl<V: View> Follower<V> {
     ) -> Answer<T> {
         let ready = self.is_ready(&self.progress.borrow(), min_log_size);
         if !ready && tokio::time::timeout(READ_PATIENCE, self.reaches(min_log_size)).await.is_err() {
-            let Progress { log_size, current_at } = *self.progress.borrow();
+            let Progress { log_size, current_at, .. } = *self.progress.borrow();
             let behind = refusal!(
                 Unavailable,
                 "the log is known up to size {log_size} as of {current_at}, which is behind; try again"
@@ -200,26 +203,29 @@ impl<V: View> Follower<V> {
         drop(state);
         let (log_size, current_at) = (message.log_size, Timestamp::from_millis(message.current_at));
         metrics::log_seen(log_size, self.clock.now() - current_at);
-        self.progress.send_replace(Progress { log_size, current_at });
+        let applied = self.progress.borrow().applied + entries.len() as u64;
+        self.progress.send_replace(Progress { log_size, current_at, applied });
         Ok(())
     }
 
-    /// One is taken when the log has grown by a quarter, which bounds what a restart must read and costs each
-    /// entry the same at any size; and else when that takes a small share of the time.
+    /// One is taken when a restart would have to apply entries worth a quarter of the log, which costs each entry the
+    /// same at any size; and else when that takes a small share of the time.
     async fn keep_snapshots(self: Arc<Self>) -> Result<()> {
         loop {
-            let (started, saved) = (Instant::now(), self.progress.borrow().log_size);
-            if let Err(error) = self.clone().save().await {
+            let (started, saved) = (Instant::now(), *self.progress.borrow());
+            if let Err(error) = self.clone().save(Pace::Gentle).await {
                 tracing::warn!(%error, "cannot write a snapshot, so a restart will read more of the log");
             }
             let interval = SNAPSHOT_INTERVAL.max(started.elapsed() * 500);
             tokio::time::sleep(SNAPSHOT_PAUSE).await;
-            tokio::time::timeout(interval, self.reaches(saved + saved / 4)).await.ok();
-            self.reaches(saved + 1).await;
+            let mut progress = self.progress.subscribe();
+            let grown = progress.wait_for(|now| now.applied - saved.applied > saved.log_size / 4);
+            tokio::time::timeout(interval, grown).await.ok();
+            self.reaches(saved.log_size + 1).await;
         }
     }
 
-    async fn save(self: Arc<Self>) -> Result<()> {
-        tokio::task::spawn_blocking(move || snapshot::save(&self.snapshot, &self.state)).await?
+    async fn save(self: Arc<Self>, pace: Pace) -> Result<()> {
+        tokio::task::spawn_blocking(move || snapshot::save(&self.snapshot, &self.state, pace)).await?
     }
 }

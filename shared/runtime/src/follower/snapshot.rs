@@ -8,6 +8,8 @@ use std::{
     fs::{self, File},
     io::{BufReader, Read, Write},
     path::Path,
+    thread,
+    time::Instant,
 };
 
 use anyhow::{Result, ensure};
@@ -21,6 +23,14 @@ use super::{Followed, View};
 const FORMAT: &[u8] = b"trustmesh snapshot 3";
 const PIECES_IN_A_FRAME: usize = 256;
 
+/// How much of a core a snapshot may take.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pace {
+    /// Half, so that on a small machine it does not hold up the calls being answered.
+    Gentle,
+    Full,
+}
+
 pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
     let Ok(file) = File::open(path) else { return Followed::default() };
     read(BufReader::new(file)).unwrap_or_else(|_| {
@@ -29,7 +39,7 @@ pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
     })
 }
 
-pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>) -> Result<()> {
+pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>, pace: Pace) -> Result<()> {
     // The save at exit can begin while a periodic one is still writing the same draft.
     static SAVING: Mutex<()> = Mutex::new(());
     let _alone = SAVING.lock();
@@ -41,7 +51,11 @@ pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>) -> Result<
     let mut file = File::create(&draft)?;
     write_frame(&mut file, &(log_size, root, pieces.len()))?;
     while pieces.len() > 0 {
+        let started = Instant::now();
         write_frame(&mut file, &Vec::from_iter(pieces.by_ref().take(PIECES_IN_A_FRAME)))?;
+        if pace == Pace::Gentle {
+            thread::sleep(started.elapsed());
+        }
     }
     file.sync_all()?;
     Ok(fs::rename(draft, path)?)
