@@ -64,7 +64,7 @@ impl Admission {
         });
         let (world, shadow) = read.await?;
         if request.seated && !shadow {
-            let held = seats::Query::of([(&world, &agent)]).run(&self.pool).await?;
+            let held = seats::Query::of([(&world, &agent)]).run(&self.seats).await?;
             require!(
                 held.in_world(&world)(&agent, u64::MAX),
                 NotJoined,

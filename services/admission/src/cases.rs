@@ -167,7 +167,7 @@ impl Admission {
         let measure = async {
             Ok(MeasureServiceClient::new(self.scoring.clone()).measure(request).await?.into_inner())
         };
-        let (measured, seats) = tokio::try_join!(measure, agents.run(&self.pool))?;
+        let (measured, seats) = tokio::try_join!(measure, agents.run(&self.seats))?;
 
         let mut answers = measured.answers.into_iter();
         let complete = self.directory.read(0, |directory, _| {

@@ -45,7 +45,7 @@ impl Admission {
     /// it can earn a receipt.
     pub async fn holding(&self, decisions: &[&Decided], log_size: u64) -> Answer<Vec<Result<bool>>> {
         let held = seats::Query::of(decisions.iter().flat_map(|decided| decided.seats()));
-        let held = held.run(&self.pool).await?;
+        let held = held.run(&self.seats).await?;
         let log_size = if decisions.iter().all(|decided| decided.fresh) { 0 } else { log_size };
         let read = self.directory.read(log_size, |directory, _| {
             let now = self.clock.now();

@@ -111,7 +111,7 @@ impl Admission {
     /// Waits for a decision to become a grant, and gives the size of the log in which it is one.
     pub async fn await_answer(&self, decided: &Decided, mut log_size: u64) -> Answer<u64> {
         let deadline = tokio::time::Instant::now() + LONG_POLL;
-        let held = seats::Query::of(decided.seats()).run(&self.pool).await?;
+        let held = seats::Query::of(decided.seats()).run(&self.seats).await?;
         loop {
             let seated = held.in_world(&decided.decision.world);
             let ends;

@@ -27,7 +27,10 @@ use trustmesh_api::{
 use trustmesh_protocol::Key;
 use trustmesh_rules::Directory;
 use trustmesh_runtime::{
-    Clock, Config, Link, NoSettings, Process, Server, Service, follower::Follower, outbox::Outbox, postgres,
+    Clock, Config, Link, NoSettings, Process, Server, Service,
+    follower::Follower,
+    outbox::Outbox,
+    postgres::{self, Warm},
 };
 
 use crate::ledger::Ledger;
@@ -39,6 +42,8 @@ struct Admission {
     key: Key,
     clock: Clock,
     pool: PgPool,
+    /// For the query of seats, which every batch of decisions makes.
+    seats: Warm,
     outbox: Outbox,
     directory: Arc<Follower<Directory>>,
     ledger: Ledger,
@@ -59,6 +64,7 @@ pub async fn start(process: &mut Process, config: Config<NoSettings>) -> Result<
         verifier: config.link(Service::DisclosureVerifier)?,
         directory: Follower::start(process, &config).await?,
         outbox: Outbox::start(process, pool.clone(), move |receipts| relay.clone().deliver(receipts)),
+        seats: Warm::new(pool.clone()),
         ledger,
         pool,
     });

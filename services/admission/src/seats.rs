@@ -8,7 +8,7 @@ use trustmesh_protocol::{
     wallet::Wallet,
 };
 use trustmesh_rules::directory::Binding;
-use trustmesh_runtime::Answer;
+use trustmesh_runtime::{Answer, postgres::Warm};
 
 /// One agent's place in one world.
 #[derive(Clone, Copy, Debug)]
@@ -148,7 +148,7 @@ impl Query {
         Self(seats.into_iter().map(|(world, agent)| (world.clone(), *agent)).collect())
     }
 
-    pub async fn run(self, pool: &PgPool) -> Answer<Held> {
+    pub async fn run(self, reader: &Warm) -> Answer<Held> {
         if self.0.is_empty() {
             return Ok(Held::default());
         }
@@ -158,8 +158,10 @@ impl Query {
         let query = "SELECT array_agg((SELECT CASE WHEN shadow THEN -since ELSE since END FROM seats
                 WHERE world = asked.world AND agent = asked.agent AND NOT vacated) ORDER BY nth)
             FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY AS asked (world, agent, nth)";
+        let mut connection = reader.take().await?;
         let since: Vec<Option<i64>> =
-            sqlx::query_scalar(query).bind(worlds).bind(agents).fetch_one(pool).await?;
+            sqlx::query_scalar(query).bind(worlds).bind(agents).fetch_one(&mut *connection).await?;
+        reader.keep(connection);
         Ok(Held(self.0.into_iter().zip(since).filter_map(|(seat, since)| Some((seat, since?))).collect()))
     }
 }

@@ -12,7 +12,7 @@ use trustmesh_protocol::{
     Entry, Logged, Reason, Result, Timestamp, Topic, Verified, limits, refusal, require,
 };
 use trustmesh_rules::directory::Pending;
-use trustmesh_runtime::{Answer, Fault, Process, metrics, telemetry};
+use trustmesh_runtime::{Answer, Fault, Process, metrics, postgres::Warm, telemetry};
 
 use crate::{
     last_checkpoint::LastCheckpoint,
@@ -47,8 +47,10 @@ pub struct Sequencer {
 impl Sequencer {
     pub fn start(process: &mut Process, log: Arc<Log>, last_checkpoint: LastCheckpoint) -> Self {
         let (jobs, queue) = mpsc::unbounded_channel();
+        let writer = Warm::new(log.pool.clone());
         process.spawn(
-            Loop { log, last_checkpoint, waiting: VecDeque::new(), heartbeat: Instant::now() }.run(queue),
+            Loop { log, writer, last_checkpoint, waiting: VecDeque::new(), heartbeat: Instant::now() }
+                .run(queue),
         );
         Self { jobs, room: Arc::new(Semaphore::new(QUEUE)) }
     }
@@ -74,6 +76,7 @@ impl Sequencer {
 
 struct Loop {
     log: Arc<Log>,
+    writer: Warm,
     last_checkpoint: LastCheckpoint,
     waiting: VecDeque<Job>,
     heartbeat: Instant,
@@ -185,7 +188,7 @@ impl Loop {
         let mut after = before.clone();
         let tiles: Vec<_> =
             entries.iter().filter_map(|logged| after.push(logged.document().leaf_hash())).collect();
-        let commit = store::commit(&self.log.pool, before, &after, entries, &tiles).await?;
+        let commit = store::commit(&self.writer, before, &after, entries, &tiles).await?;
         if commit == Commit::Done {
             self.log.extend(after, entries);
             self.publish(started)?;

@@ -8,7 +8,7 @@ use futures::{Stream, TryStreamExt};
 use sqlx::{Connection, PgConnection, PgPool, Postgres, Row, pool::PoolConnection, postgres::PgRow};
 use trustmesh_api::ledger;
 use trustmesh_protocol::{Entry, Logged, Topic, limits, merkle::Hash, refusal};
-use trustmesh_runtime::Answer;
+use trustmesh_runtime::{Answer, postgres::Warm};
 
 use crate::tree::{Tile, Tree};
 
@@ -27,14 +27,18 @@ pub enum Commit {
 
 /// Moves the log from `before` to `after`, all or nothing, and only if it is still at `before`.
 pub async fn commit(
-    pool: &PgPool,
+    writer: &Warm,
     before: &Tree,
     after: &Tree,
     entries: &[Logged],
     tiles: &[(u64, Tile)],
 ) -> Answer<Commit> {
-    let mut connection = pool.acquire().await?;
+    let mut connection = writer.take().await?;
     let commit = in_time(write(&mut connection, before, after, entries, tiles)).await;
+    if let Ok(Commit::Done) = commit {
+        writer.keep(connection);
+        return commit;
+    }
     release(connection, commit)
 }
 

@@ -2,6 +2,7 @@
 
 mod keepalive;
 mod stalls;
+mod warm;
 
 use std::{io, time::Duration};
 
@@ -12,9 +13,12 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
+pub use self::warm::Warm;
 use crate::Answer;
 
 const CONNECTIONS: u32 = 12;
+/// A connection that has been idle for longer is tested before use; a busy one would pay a round trip every time.
+const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Waits for the server, migrates the service's schema, and opens a pool.
@@ -63,11 +67,8 @@ fn open_pool(options: PgConnectOptions, connections: u32) -> PgPool {
             Ok(())
         })
     });
-    // A connection that has been idle for a while is tested first; a busy one would pay a round trip on every use.
     let pool = pool.test_before_acquire(false).before_acquire(|connection, state| {
-        Box::pin(
-            async move { Ok(state.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) },
-        )
+        Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) })
     });
     pool.connect_lazy_with(options)
 }
