@@ -61,8 +61,12 @@ impl Decided {
         seated: impl Fn(&Did, u64) -> bool,
         now: Timestamp,
     ) -> Result<Timestamp> {
+        // The sequencer has just checked a fresh one, in log order, so only the others need a second look. That does
+        // not cover an approval that has come since, which is left for the agent's next try.
+        if self.fresh {
+            self.decision.enforce()?;
+        }
         let ends = directory.grant_ends(&self.decision, self.index, self.at, now);
-        // The sequencer has just checked a fresh one, in log order, so only the others need a second look.
         if !self.fresh && (ends.is_ok() || is_waiting(&ends)) {
             directory.still_good(&self.decision, self.index, seated, now)?;
         }

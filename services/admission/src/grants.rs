@@ -95,11 +95,9 @@ impl Admission {
             .map(|(it, holds)| holds.is_ok() && first.remove(&it.decided.id))
             .collect();
 
-        // Even a request that this batch logged as pending may since have been approved, and redeemed by another.
-        let others = redemptions.iter().zip(&holding).zip(&first).filter_map(|((it, holds), first)| {
-            (!first && (holds.is_ok() || it.decided.could_be_redeemed())).then_some(&*it.decided.id)
-        });
-        let spent = self.spent(others.collect()).await?;
+        let others =
+            redemptions.iter().zip(&first).filter(|(it, first)| !**first && it.decided.could_be_redeemed());
+        let spent = self.spent(others.map(|(it, _)| &*it.decided.id).collect()).await?;
         let results = redemptions.iter().zip(holding).zip(first).map(|((it, holds), first)| {
             let Some((key, outcome, result)) = spent.get(&it.decided.id).filter(|_| !first) else {
                 return holds.map(|_| RedeemResponse { first, ..RedeemResponse::default() });

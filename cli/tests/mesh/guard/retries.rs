@@ -155,7 +155,7 @@ async fn a_first_try_does_not_act_on_an_approval_that_was_spent_while_it_stalled
     };
     let named = [JSON, ("idempotency-key", "a")];
     let (first, ()) = tokio::join!(agent.send("POST /wires", &named, "{}"), meanwhile);
-    first.refused(409, "GRANT_REDEEMED");
+    first.refused(409, "APPROVAL_PENDING");
     assert_eq!(shop.upstream.count(), 1);
 }
 
