@@ -1,6 +1,7 @@
 //! The one fold from log entries to scores. Live scoring and replay both run it, so they agree bit for bit.
 
 mod feeding;
+mod list;
 mod mark;
 mod record;
 mod reputation;

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use trustmesh_protocol::{Duration, Name, Timestamp};
 
-use super::mark::{Kind, Mark};
+use super::{
+    list::{List, Run, insert},
+    mark::{Kind, Mark},
+};
 
 /// The age at which a receipt weighs half in reputation.
 pub(super) const HALF_LIFE: Duration = Duration::days(90);
@@ -38,10 +41,10 @@ impl Sums {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Acts {
     /// All of them, since a void can bring any back into the evidence.
-    all: Vec<Mark>,
-    by_day: Vec<Mark>,
-    by_minute: Vec<Mark>,
-    by_minute_without_waiting: Vec<Mark>,
+    all: List,
+    by_day: List,
+    by_minute: List,
+    by_minute_without_waiting: List,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,8 +54,8 @@ pub(super) struct Record {
     /// Over `negative` and `other`, in log order.
     sums: Sums,
     /// Sorted by time, as are `other` and the thinned lists of `acts`.
-    negative: Vec<Mark>,
-    other: Vec<Mark>,
+    negative: List,
+    other: List,
     acts: Option<Box<Acts>>,
 }
 
@@ -60,8 +63,7 @@ impl Record {
     pub fn add(&mut self, mark: Mark, category: &Name) {
         if let Kind::Act | Kind::Wait = mark.kind() {
             let acts = self.acts.get_or_insert_default();
-            let end = acts.all.len();
-            insert(&mut acts.all, end, mark);
+            acts.all.change_end(|_| true, |end| insert(end, end.len(), mark));
             keep_lowest(&mut acts.by_day, mark, Duration::days(1));
             keep_lowest(&mut acts.by_minute, mark, Duration::minutes(1));
             if mark.kind() == Kind::Act {
@@ -69,8 +71,9 @@ impl Record {
             }
             return;
         }
-        let marks = if mark.kind() == Kind::Negative { &mut self.negative } else { &mut self.other };
-        insert(marks, marks.partition_point(|earlier| earlier.at <= mark.at), mark);
+        let list = if mark.kind() == Kind::Negative { &mut self.negative } else { &mut self.other };
+        let earlier = |other: &Mark| other.at <= mark.at;
+        list.change_end(earlier, |end| insert(end, end.partition_point(earlier), mark));
         if mark.weight() > 0.0 {
             // In `benchmark` an issuer's last word replaces its earlier ones.
             let before = if *category == Name::BENCHMARK { Sums::default() } else { self.sums };
@@ -84,18 +87,18 @@ impl Record {
     }
 
     pub fn sums(&self) -> Sums {
-        self.acts.iter().flat_map(|acts| &acts.by_day).fold(self.sums, Sums::with)
+        self.acts.iter().flat_map(|acts| acts.by_day.run().iter()).fold(self.sums, Sums::with)
     }
 
     /// The lists that hold the marks which `view` asks for.
-    pub fn lists(&self, view: View) -> [&[Mark]; 3] {
-        let acts = self.acts.as_deref().map_or(&[][..], |acts| match view {
+    pub fn lists(&self, view: View) -> [Run<'_>; 3] {
+        let acts = self.acts.as_deref().map(|acts| match view {
             View::All => &acts.all,
             View::Reputation => &acts.by_day,
             View::Trust => &acts.by_minute,
             View::TrustWithoutWaiting => &acts.by_minute_without_waiting,
         });
-        [&self.negative, &self.other, acts]
+        [self.negative.run(), self.other.run(), acts.map(List::run).unwrap_or_default()]
     }
 }
 
@@ -108,19 +111,12 @@ pub(super) enum View {
     TrustWithoutWaiting,
 }
 
-fn keep_lowest(lowest: &mut Vec<Mark>, mark: Mark, period: Duration) {
+fn keep_lowest(list: &mut List, mark: Mark, period: Duration) {
     let period_of = |mark: &Mark| mark.at.millis().div_euclid(period.millis());
-    match lowest.binary_search_by_key(&period_of(&mark), period_of) {
+    let keep = |lowest: &mut Vec<Mark>| match lowest.binary_search_by_key(&period_of(&mark), period_of) {
         Ok(position) if mark.score < lowest[position].score => lowest[position] = mark,
         Ok(_) => {}
         Err(position) => insert(lowest, position, mark),
-    }
-}
-
-/// Grows by a quarter where `Vec` would double: there are millions of these lists, most of them short.
-pub(super) fn insert<T>(list: &mut Vec<T>, position: usize, item: T) {
-    if list.len() == list.capacity() {
-        list.reserve_exact(1 + list.len() / 4);
-    }
-    list.insert(position, item);
+    };
+    list.change_end(|earlier| period_of(earlier) < period_of(&mark), keep);
 }

@@ -8,8 +8,9 @@ use trustmesh_protocol::{Did, Logged, Name, Timestamp, documents::Receipt};
 
 use super::{
     LeftOut, Window,
+    list::{self, Run},
     mark::{Kind, Mark},
-    record::{self, Record, Sums, View},
+    record::{Record, Sums, View},
 };
 use crate::{Directory, trust::SLOTS};
 
@@ -61,7 +62,7 @@ pub(super) fn log(
     let source =
         Source { issuer: directory.issuer_of(&header.issuer, receipt), category: receipt.category.clone() };
     let position = tracks.binary_search_by(|track| (*track.source).cmp(&source)).unwrap_or_else(|position| {
-        record::insert(tracks, position, Track::new(sources.share(&source)));
+        list::insert(tracks, position, Track::new(sources.share(&source)));
         position
     });
     // Admission goes on issuing in a revoked world's name; those receipts never count.
@@ -97,13 +98,13 @@ impl Track {
             Marks::One(mark) => (Sums::default().with(mark), 0, 0),
             Marks::Many(record) => (record.sums(), record.voided, record.revoked),
         };
-        let standing: usize = self.lists(View::All).iter().map(|list| list.len()).sum();
+        let standing: usize = self.lists(View::All).into_iter().map(Run::len).sum();
         (sums, LeftOut { voided, revoked, passed_over: standing as u32 - sums.receipts })
     }
 
     /// The indexes of the receipts in [`Track::sums`].
     pub fn feeding(&self) -> Vec<u64> {
-        let marks = self.lists(View::Reputation).into_iter().flatten();
+        let marks = self.lists(View::Reputation).into_iter().flat_map(Run::iter);
         let indexes = marks.filter(|mark| mark.weight() > 0.0).map(|mark| mark.index);
         if self.source.category == Name::BENCHMARK {
             indexes.max().into_iter().collect()
@@ -122,18 +123,18 @@ impl Track {
         })
     }
 
-    fn lists(&self, view: View) -> [&[Mark]; 3] {
+    fn lists(&self, view: View) -> [Run<'_>; 3] {
         match &self.marks {
             Marks::Many(record) => record.lists(view),
             Marks::One(mark) if (mark.kind(), view) != (Kind::Wait, View::TrustWithoutWaiting) => {
-                [slice::from_ref(mark), &[], &[]]
+                [Run::of(slice::from_ref(mark)), Run::default(), Run::default()]
             }
             _ => Default::default(),
         }
     }
 
     fn marks(&self) -> impl Iterator<Item = &Mark> {
-        self.lists(View::All).into_iter().flatten()
+        self.lists(View::All).into_iter().flat_map(Run::iter)
     }
 
     fn add(&mut self, mark: Mark) {

@@ -9,7 +9,7 @@ use trustmesh_rules::{Scores, scores::Feeding};
 
 use crate::{
     log::{Log, NOW, act, agent, key, name, receipt, window},
-    naive::{History, history},
+    naive::{History, Said, history},
     seeded,
 };
 
@@ -122,6 +122,28 @@ proptest! {
         prop_assert_eq!(log.trust(DAY).unwrap().parts[0].1.lowest, bad);
         prop_assert!(log.scores.trust_evidence(&agent(), &window(DAY), NOW).contains(&negative));
         prop_assert!(log.scores.reputation_evidence(&agent(), None).contains(&negative));
+    }
+
+    #[test]
+    fn a_long_record_agrees_with_the_formulas_however_late_its_receipts_come(
+        draws in prop::collection::vec((0.5..=1.0, prop_oneof![4 => Just(0), 1 => 0..9000_i64]), 400),
+    ) {
+        // More than a chunk in each list, and fewer than the slots that the formulas leave out.
+        let said = draws.into_iter().zip((0..400_i64).rev()).map(|((score, late), left)| {
+            let receipt = match left % 5 {
+                0 => receipt("trade", score),
+                1 => receipt("trade", score - 0.51_f64.min(score)),
+                _ => act(0, score),
+            };
+            Said { world: 0, age: (left * 22 + late) % 9000, receipt, voided: left == 150 && late > 0 }
+        });
+        let history = History { said: said.collect(), revoked: None };
+        let log = history.log();
+        prop_assert!(close(trust(&log, DAY), history.trust(86_400), 1e-9));
+        prop_assert!(close(trust(&log, Duration::hours(2)), history.trust(7200), 1e-9));
+        for category in CATEGORIES {
+            prop_assert!(close(log.reputation(category), history.reputation(category), 0.000_051));
+        }
     }
 
     #[test]
