@@ -73,7 +73,8 @@ impl Restore {
     pub async fn append(&mut self, entries: &[Logged]) -> Result<()> {
         let mut after = self.tree.clone();
         let tiles: Vec<_> = entries.iter().filter_map(|it| after.push(it.document().leaf_hash())).collect();
-        if store::commit(&self.pool, &self.tree, &after, entries, &tiles).await? != Commit::Done {
+        let writer = postgres::Warm::new(self.pool.clone());
+        if store::commit(&writer, &self.tree, &after, entries, &tiles).await? != Commit::Done {
             return Err(moved());
         }
         self.tree = after;
