@@ -83,13 +83,15 @@ pub async fn fill(fleet: &Fleet, entries: u64) -> Result<()> {
 
 /// Kills every service, and times how long they take to answer again.
 pub async fn restart(fleet: &Fleet, mesh: &mut LocalMesh) -> Result<Value> {
-    let running_peak = Processes::of(mesh).peak_mib();
+    let mut peaks = Processes::of(mesh).peak_mib();
     Service::ALL.into_iter().filter_map(|service| mesh.take(service)).for_each(crate::local::Child::kill);
     let started = Instant::now();
     mesh.start_services(&Service::ALL).await?;
     fleet.scored(&fleet.agents[0].did()).await?;
     let seconds = rounded(started.elapsed().as_secs_f64());
-    Ok(
-        json!({ "s": seconds, "entries": fleet.admin.log_size(), "peak_mib": running_peak.max(Processes::of(mesh).peak_mib()) }),
-    )
+    for (service, after) in Processes::of(mesh).peak_mib() {
+        peaks.entry(service).and_modify(|before| *before = after.max(*before));
+    }
+    let (entries, peak) = (fleet.admin.log_size(), peaks.values().max());
+    Ok(json!({ "s": seconds, "entries": entries, "peak_mib": peak, "peak_mib_by_process": peaks }))
 }

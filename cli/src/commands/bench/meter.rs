@@ -49,9 +49,9 @@ impl Processes {
         })
     }
 
-    /// The most memory that any one service has held, in MiB.
-    pub fn peak_mib(&self) -> Option<u64> {
-        self.mib("VmHWM:").into_values().max()
+    /// The most memory that each service has held, in MiB.
+    pub fn peak_mib(&self) -> BTreeMap<&'static str, u64> {
+        self.mib("VmHWM:")
     }
 
     /// The memory that each service holds now, in MiB.
