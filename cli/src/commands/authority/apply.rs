@@ -1,9 +1,13 @@
 //! `trustmesh apply`
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::PathBuf,
+};
 
 use anyhow::Result;
 use serde_json::json;
+use tokio::sync::OnceCell;
 use trustmesh_api::{
     admission::ListSeatsRequest,
     registry::{self, GetDirectoryRequest, GetWorldRequest, GetWorldResponse},
@@ -88,10 +92,17 @@ impl Change {
     }
 }
 
+/// The mesh's issuers. They are read once, and only if they are needed, since an operator may not read them.
+struct Issuers<'a> {
+    caller: &'a Client,
+    by_key: OnceCell<HashMap<String, registry::Issuer>>,
+}
+
 async fn plan(file: &MeshFile, caller: &Client) -> Result<Vec<Change>> {
+    let issuers = Issuers { caller, by_key: OnceCell::new() };
     let mut changes = Vec::new();
     for (slug, world) in &file.worlds {
-        changes.extend(plan_world(file, caller, slug, world).await?);
+        changes.extend(plan_world(file, caller, &issuers, slug, world).await?);
     }
     let mut named = BTreeMap::new();
     for (name, issuer) in &file.issuers {
@@ -100,7 +111,7 @@ async fn plan(file: &MeshFile, caller: &Client) -> Result<Vec<Change>> {
             let twice = format!("the issuers {other} and {name} have one key; give each its own");
             return Err(Refusal::new(Reason::ArgumentInvalid, twice).into());
         }
-        changes.extend(plan_issuer(caller, name, key, issuer).await?);
+        changes.extend(plan_issuer(&issuers, name, key, issuer).await?);
     }
     let mut seats = BTreeMap::new();
     for (name, agent) in &file.agents {
@@ -118,7 +129,13 @@ async fn plan(file: &MeshFile, caller: &Client) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-async fn plan_world(file: &MeshFile, caller: &Client, slug: &Name, world: &World) -> Result<Vec<Change>> {
+async fn plan_world(
+    file: &MeshFile,
+    caller: &Client,
+    issuers: &Issuers<'_>,
+    slug: &Name,
+    world: &World,
+) -> Result<Vec<Change>> {
     let (key, record) = load_world(&file.folder.join(&world.folder))?;
     require!(record.slug == *slug, ArgumentInvalid, "worlds.{slug}: `folder` is that of {}", record.slug);
     let policy = world.policy.as_ref().map(|it| files::parse(&file.folder.join(it), Policy::from_toml));
@@ -139,7 +156,7 @@ async fn plan_world(file: &MeshFile, caller: &Client, slug: &Name, world: &World
     let wanted = world.stage.or(stage).unwrap_or(Stage::New);
     let terms = |it: &WorldRecord| (it.world_key, it.endpoint.clone(), it.category.clone());
     if !found.approved || stage != Some(wanted) || current.map(terms) != Some(terms(&record)) {
-        unrevoked(caller, slug, current.unwrap_or(&record).world_key).await?;
+        issuers.unrevoked(slug, current.unwrap_or(&record).world_key).await?;
         changes.push(Change::Approve(record, wanted));
     }
     if let Some(policy) = policy.transpose()? {
@@ -151,8 +168,13 @@ async fn plan_world(file: &MeshFile, caller: &Client, slug: &Name, world: &World
     Ok(changes)
 }
 
-async fn plan_issuer(caller: &Client, name: &Name, key: Did, issuer: &Issuer) -> Result<Option<Change>> {
-    let current = unrevoked(caller, name, key).await?.unwrap_or_default();
+async fn plan_issuer(
+    issuers: &Issuers<'_>,
+    name: &Name,
+    key: Did,
+    issuer: &Issuer,
+) -> Result<Option<Change>> {
+    let current = issuers.unrevoked(name, key).await?.unwrap_or_default();
     let stage = issuer.stage.or(current.stage.parse().ok()).unwrap_or(Stage::New);
     let same = current.stage == stage.as_str()
         && current.categories.iter().map(String::as_str).eq(issuer.categories.iter().map(|it| &**it));
@@ -160,20 +182,25 @@ async fn plan_issuer(caller: &Client, name: &Name, key: Did, issuer: &Issuer) ->
     Ok((!same).then(|| Change::Issuer(name.clone(), approval)))
 }
 
-/// An issuer's present terms. Approving lifts a revocation, which a file that is out of date must never do.
-async fn unrevoked(caller: &Client, name: &Name, key: Did) -> Result<Option<registry::Issuer>> {
-    let issuers = caller.rpc().get_directory(GetDirectoryRequest::default()).await?.issuers;
-    let issuer = issuers.into_iter().find(|issuer| issuer.key == key.to_string());
-    require!(
-        issuer.as_ref().is_none_or(|issuer| issuer.revoked_since.is_none()),
-        StateConflict,
-        "an admin has revoked {name}; take it out of the file, or approve it again by hand"
-    );
-    Ok(issuer)
+impl Issuers<'_> {
+    /// An issuer's present terms. Approving lifts a revocation, which a file that is out of date must never do.
+    async fn unrevoked(&self, name: &Name, key: Did) -> Result<Option<registry::Issuer>> {
+        let read = async || {
+            let all = self.caller.rpc().get_directory(GetDirectoryRequest::default()).await?.issuers;
+            anyhow::Ok(all.into_iter().map(|issuer| (issuer.key.clone(), issuer)).collect())
+        };
+        let issuer = self.by_key.get_or_try_init(read).await?.get(&key.to_string());
+        require!(
+            issuer.is_none_or(|issuer| issuer.revoked_since.is_none()),
+            StateConflict,
+            "an admin has revoked {name}; take it out of the file, or approve it again by hand"
+        );
+        Ok(issuer.cloned())
+    }
 }
 
-async fn seated(caller: &Client, world: &Name) -> Result<Vec<String>> {
-    let (mut agents, mut next) = (Vec::new(), Some(String::new()));
+async fn seated(caller: &Client, world: &Name) -> Result<HashSet<String>> {
+    let (mut agents, mut next) = (HashSet::new(), Some(String::new()));
     while let Some(after) = next {
         let request = ListSeatsRequest { world: world.to_string(), after, min_log_size: 0 };
         let page = or_nothing(caller.rpc().list_seats(request).await)?;
