@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::{StreamExt, stream};
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use tonic::Status;
@@ -18,6 +19,7 @@ use crate::Settings;
 
 /// Well inside the 120 s after which a world is stale.
 const HEARTBEAT: Duration = Duration::from_secs(30);
+const EVICTIONS_IN_FLIGHT: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LAST_RETRY: Duration = Duration::from_secs(2);
 
@@ -96,19 +98,18 @@ pub async fn deliver(client: Client, world: Name, letters: Vec<Vec<u8>>) -> Answ
     let receipts: Vec<_> = receipts.collect();
     let mut logged =
         if receipts.is_empty() { Vec::new() } else { client.append(receipts).await? }.into_iter();
-    let mut results = Vec::with_capacity(letters.len());
-    for letter in letters {
-        results.push(match letter {
-            Ok(Letter::Receipt(_)) => logged.next().transpose().map(drop),
-            Ok(Letter::Eviction { agent, joined }) => {
-                let request =
-                    EvictRequest { world: world.to_string(), agent: agent.to_string(), joined: Some(joined) };
-                client.rpc().evict(request).await.map(drop)
-            }
-            Err(refusal) => Err(refusal),
-        });
-    }
-    Ok(results)
+    let (client, world) = (&client, &world);
+    let settle = |letter: Result<Letter>| {
+        let logged = if let Ok(Letter::Receipt(_)) = letter { logged.next() } else { None };
+        async move {
+            let Letter::Eviction { agent, joined } = letter? else { return logged.transpose().map(drop) };
+            let request =
+                EvictRequest { world: world.to_string(), agent: agent.to_string(), joined: Some(joined) };
+            client.rpc().evict(request).await.map(drop)
+        }
+    };
+    let settling: Vec<_> = letters.into_iter().map(settle).collect();
+    Ok(stream::iter(settling).buffered(EVICTIONS_IN_FLIGHT).collect().await)
 }
 
 /// Lets in only calls that carry the gateway's token for this world.
