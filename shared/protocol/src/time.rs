@@ -19,9 +19,6 @@ const LONGEST_SPAN: Duration = Duration::days(1_000_000);
 pub struct Timestamp(i64);
 
 impl Timestamp {
-    /// Later than any instant that can be written.
-    pub const NEVER: Self = Self(i64::MAX);
-
     /// From milliseconds since the Unix epoch.
     pub const fn from_millis(millis: i64) -> Self {
         Self(millis)

@@ -8,11 +8,11 @@ use anyhow::{Result, bail};
 use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::watch, time::Instant};
+use tokio_util::sync::CancellationToken;
 use trustmesh_api::ledger::{Entry, FollowRequest, FollowResponse, feed_service_client::FeedServiceClient};
 use trustmesh_protocol::{Logged, Reason, Timestamp, merkle::Hash, refusal};
 use trustmesh_rules::{Directory, Scores, scores};
 
-use self::snapshot::Pace;
 use crate::{Answer, Clock, Config, Fault, Link, Process, Service, metrics};
 
 /// A view that is this far behind the log answers nothing.
@@ -105,6 +105,7 @@ pub struct Follower<V> {
     progress: watch::Sender<Progress>,
     clock: Clock,
     snapshot: PathBuf,
+    draining: CancellationToken,
 }
 
 impl<V: View> Follower<V> {
@@ -116,11 +117,12 @@ impl<V: View> Follower<V> {
             progress: watch::Sender::default(),
             clock: config.clock_offset,
             snapshot: path,
+            draining: process.draining(),
         });
         process.spawn(follower.clone().follow(config.link(Service::Ledger)?));
         process.alongside(follower.reaches(1)).await?;
         process.spawn(follower.clone().keep_snapshots());
-        process.at_exit(follower.clone().save(Pace::Full));
+        process.at_exit(follower.clone().save());
         Ok(follower)
     }
 
@@ -213,7 +215,7 @@ impl<V: View> Follower<V> {
     async fn keep_snapshots(self: Arc<Self>) -> Result<()> {
         loop {
             let (started, saved) = (Instant::now(), *self.progress.borrow());
-            if let Err(error) = self.clone().save(Pace::Gentle).await {
+            if let Err(error) = self.clone().save().await {
                 tracing::warn!(%error, "cannot write a snapshot, so a restart will read more of the log");
             }
             let interval = SNAPSHOT_INTERVAL.max(started.elapsed() * 500);
@@ -225,7 +227,8 @@ impl<V: View> Follower<V> {
         }
     }
 
-    async fn save(self: Arc<Self>, pace: Pace) -> Result<()> {
-        tokio::task::spawn_blocking(move || snapshot::save(&self.snapshot, &self.state, pace)).await?
+    async fn save(self: Arc<Self>) -> Result<()> {
+        tokio::task::spawn_blocking(move || snapshot::save(&self.snapshot, &self.state, &self.draining))
+            .await?
     }
 }

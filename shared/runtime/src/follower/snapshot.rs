@@ -15,6 +15,7 @@ use std::{
 use anyhow::{Result, ensure};
 use parking_lot::{Mutex, RwLock};
 use serde::{Serialize, de::DeserializeOwned};
+use tokio_util::sync::CancellationToken;
 use trustmesh_protocol::Digest;
 
 use super::{Followed, View};
@@ -22,14 +23,6 @@ use super::{Followed, View};
 /// Goes up whenever a view's fields or its fold change.
 const FORMAT: &[u8] = b"trustmesh snapshot 3";
 const PIECES_IN_A_FRAME: usize = 256;
-
-/// How much of a core a snapshot may take.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pace {
-    /// Half, so that on a small machine it does not hold up the calls being answered.
-    Gentle,
-    Full,
-}
 
 pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
     let Ok(file) = File::open(path) else { return Followed::default() };
@@ -39,7 +32,12 @@ pub(super) fn load<V: View>(path: &Path) -> Followed<V> {
     })
 }
 
-pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>, pace: Pace) -> Result<()> {
+/// Until the process is `draining` it takes half a core, so that on a small machine it holds up no calls.
+pub(super) fn save<V: View>(
+    path: &Path,
+    state: &RwLock<Followed<V>>,
+    draining: &CancellationToken,
+) -> Result<()> {
     // The save at exit can begin while a periodic one is still writing the same draft.
     static SAVING: Mutex<()> = Mutex::new(());
     let _alone = SAVING.lock();
@@ -53,7 +51,7 @@ pub(super) fn save<V: View>(path: &Path, state: &RwLock<Followed<V>>, pace: Pace
     while pieces.len() > 0 {
         let started = Instant::now();
         write_frame(&mut file, &Vec::from_iter(pieces.by_ref().take(PIECES_IN_A_FRAME)))?;
-        if pace == Pace::Gentle {
+        if !draining.is_cancelled() {
             thread::sleep(started.elapsed());
         }
     }
