@@ -2,15 +2,7 @@
 
 mod slots;
 
-use std::{
-    net::SocketAddr,
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -23,6 +15,7 @@ use hyper_util::{
         graceful::{GracefulShutdown, Watcher},
     },
 };
+use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -45,9 +38,10 @@ use crate::{
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Pings keep an HTTP/2 connection open, so one that answers them and asks nothing would hold its slot for good.
-const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// The most that an HTTP/1 connection buffers, and so the longest head. hyper's own 400 KiB is more than a slot allows for.
+/// Until a peer has spoken, hyper has no timer on it, so one that vanishes then would hold its slot for good.
+const PROBES: TcpKeepalive =
+    TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
+/// The most that an HTTP/1 connection buffers, and so the longest head. It is less than hyper's own 400 KiB.
 const HTTP1_BUFFER_BYTES: usize = FRAME_BYTES as usize / 2;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// It waits for longer than a drain does, so a drain ends it early, with the answer that has its caller ask again.
@@ -139,7 +133,7 @@ struct Host {
 impl Host {
     async fn greet(self, socket: TcpStream, peer: Connection, watcher: Watcher, _slot: Slot) {
         let address = peer.address;
-        socket.set_nodelay(true).ok();
+        socket.set_nodelay(true).and(SockRef::from(&socket).set_tcp_keepalive(&PROBES)).ok();
         let Some(tls) = &self.tls else {
             return self.converse(socket, peer, watcher).await;
         };
@@ -162,11 +156,7 @@ impl Host {
         peer: Connection,
         watcher: Watcher,
     ) {
-        // The mesh's own services dial ahead of need, as to a ledger that stands by.
-        let may_stay = Arc::new(AtomicBool::new(peer.service.is_some()));
-        let asked = may_stay.clone();
         let service = service_fn(move |mut request: http::Request<Incoming>| {
-            asked.store(true, Relaxed);
             request.extensions_mut().insert(peer);
             let stop = (request.uri().path() == LONG_POLL).then(|| self.stop.clone());
             let answer = self.router.clone().call(request);
@@ -190,13 +180,7 @@ impl Host {
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_frame_size(FRAME_BYTES);
-        let mut serving = pin!(watcher.watch(http.serve_connection(TokioIo::new(stream), service)));
-        let ended = match timeout(FIRST_REQUEST_TIMEOUT, &mut serving).await {
-            Ok(ended) => ended,
-            Err(_) if may_stay.load(Relaxed) => serving.await,
-            Err(_) => Err("no request came in time".into()),
-        };
-        if let Err(error) = ended {
+        if let Err(error) = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await {
             tracing::debug!(%error, address = %peer.address, "a connection failed");
         }
     }

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use crate::metrics;
 
-/// Each may be partway through a frame of [`trustmesh_link::FRAME_BYTES`], and together those come to 1 GiB.
-const MAX_CONNECTIONS: usize = 4096;
+/// A proxy has one address and so gets half, which is room for 10,000 agents or for all of a guard's calls.
+const MAX_CONNECTIONS: usize = 32_768;
 
 /// The slots that are free, and how many each address holds.
 #[derive(Debug)]
