@@ -10,7 +10,7 @@ use trustmesh_runtime::Answer;
 
 use crate::{
     log::Log,
-    queries::{Page, in_index_order},
+    queries::{Page, page_in_index_order},
     store,
 };
 
@@ -84,9 +84,5 @@ pub async fn receipts_and(
     );
     let query =
         query.bind(subject.as_bytes()).bind(store::position(page.start)).bind(store::position(page.log_size));
-    let query = query.bind(page.size as i64 + 1).bind(others);
-    let mut transaction = in_index_order(log).await?;
-    let found = store::page(query.fetch(&mut *transaction), page.size).await?;
-    transaction.commit().await?;
-    Ok(found)
+    page_in_index_order(log, query.bind(page.size as i64 + 1).bind(others), page.size).await
 }

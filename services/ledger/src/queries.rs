@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use futures::TryStreamExt;
-use sqlx::{Postgres, QueryBuilder, Transaction};
+use sqlx::{Postgres, QueryBuilder, Transaction, postgres::PgArguments, query::Query};
 use trustmesh_api::ledger::{self, ListedReceipt};
 use trustmesh_protocol::{
     Did, Logged, Name, Timestamp,
@@ -104,6 +104,18 @@ pub async fn in_index_order(log: &Log) -> Answer<Transaction<'static, Postgres>>
     let mut transaction = postgres::begin(&log.pool).await?;
     sqlx::query("SET LOCAL enable_sort = off").execute(&mut *transaction).await?;
     Ok(transaction)
+}
+
+/// One page of the entries that a query finds [`in_index_order`], and where the next starts.
+pub async fn page_in_index_order(
+    log: &Log,
+    query: Query<'_, Postgres, PgArguments>,
+    size: usize,
+) -> Answer<(Vec<ledger::Entry>, Option<u64>)> {
+    let mut transaction = in_index_order(log).await?;
+    let found = store::page(query.fetch(&mut *transaction), size).await?;
+    transaction.commit().await?;
+    Ok(found)
 }
 
 /// Ends a condition on `entries`: the first `limit` rows in `range`, along an index that starts with `key`.
@@ -229,11 +241,7 @@ impl Decisions {
             query.push(") AS run");
         }
         query.push(" ORDER BY index LIMIT ").push_bind(limit).push(")) ORDER BY index");
-
-        let mut transaction = in_index_order(log).await?;
-        let found = store::page(query.build().fetch(&mut *transaction), page.size).await?;
-        transaction.commit().await?;
-        Ok(found)
+        page_in_index_order(log, query.build(), page.size).await
     }
 
     /// The worlds that are asked for and that `reader` may read whole; `None` for every world.
